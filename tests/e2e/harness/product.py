@@ -7,7 +7,6 @@ import json
 import os
 import random
 import re
-import signal
 import socket
 import subprocess
 import time
@@ -15,6 +14,7 @@ import urllib.request
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
+from signal import SIGKILL, SIGTERM
 
 import pytest
 import tomli_w
@@ -121,12 +121,12 @@ class Processes:
         if process.returncode is not None:
             return
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
+            os.killpg(process.pid, SIGTERM)
             deadline = time.monotonic() + grace
             exited = os.WEXITED | os.WNOHANG | os.WNOWAIT
             while time.monotonic() < deadline and not os.waitid(os.P_PID, process.pid, exited):
                 time.sleep(0.02)
-            os.killpg(process.pid, signal.SIGKILL)
+            os.killpg(process.pid, SIGKILL)
         process.wait()
 
 
@@ -249,12 +249,12 @@ class Daemon:
     def signal(self, number):
         self.process.send_signal(number)
 
-    def stop(self, number=signal.SIGTERM):
+    def stop(self, number=SIGTERM):
         """Sends the signal, and returns the exit status."""
         self.signal(number)
         return self.process.wait(PATIENCE)
 
-    def restart(self, number=signal.SIGTERM):
+    def restart(self, number=SIGTERM):
         self.stop(number)
         return self.start()
 
