@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
-pytest_plugins = [f"harness.{module.stem}" for module in sorted(Path(__file__).parent.glob("harness/[a-z]*.py"))]
+import pytest
+
+HARNESS = [f"harness.{module.stem}" for module in sorted(Path(__file__).parent.glob("harness/[a-z]*.py"))]
+pytest.register_assert_rewrite(*HARNESS)
+pytest_plugins = HARNESS
 
 
 def pytest_addoption(parser):

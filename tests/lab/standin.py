@@ -1,0 +1,178 @@
+"""A stand-in for Nova, Glance, Neutron, Cinder and Octavia: standin.py URL LAB_FOLDER.
+
+It does enough for Heat's own resource types, and accepts any token. Tests steer it under /lab:
+PUT /lab/KIND/ID changes an object, and PUT /lab/refuse/TEXT with {"status": N} refuses the product's requests
+that hold TEXT. It also plays a proxy that forwards nothing, so that a request meant for elsewhere is caught.
+"""
+
+import json
+import re
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import recorder
+import standin_objects as store
+from standin_objects import FLAVOR, IMAGE, objects
+
+URL, FOLDER = sys.argv[1:]
+
+
+def version(name, path, **more):
+    return {"id": name, "status": "CURRENT", "links": [{"rel": "self", "href": f"{URL}{path}/"}]} | more
+
+
+COMPUTE = version("v2.1", "/compute/v2.1", min_version="2.1", version="2.95")
+VOLUME = version("v3.0", "/volume/v3", min_version="3.0", version="3.70")
+FIXED = {
+    "/cfn": {"versions": [version("v1.0", "/cfn/v1")]},
+    "/compute": {"versions": [COMPUTE]},
+    "/compute/v2.1": {"version": COMPUTE},
+    "/compute/v2.1/flavors": {"flavors": [FLAVOR]},
+    "/compute/v2.1/flavors/2": {"flavor": FLAVOR},
+    "/compute/v2.1/flavors/detail": {"flavors": [FLAVOR]},
+    "/compute/v2.1/limits": {"limits": {"rate": [], "absolute": {"maxServerMeta": 128}}},
+    "/compute/v2.1/os-keypairs/mykey": {"keypair": {"name": "mykey"}},
+    "/image/v2/images": {"images": [IMAGE]},
+    f"/image/v2/images/{IMAGE['id']}": IMAGE,
+    "/image/v2/schemas/image": {"name": "image", "properties": {}},
+    "/load-balancer": {"versions": [version("v2.0", "/load-balancer/v2")]},
+    "/network": {"versions": [version("v2.0", "/network/v2.0")]},
+    "/network/v2.0/extensions": {"extensions": [{"alias": "router"}]},
+    "/volume": {"versions": [VOLUME]},
+    "/volume/v3": {"versions": [VOLUME]},
+}
+OBJECT = re.compile(
+    r"(?:/compute/v2\.1/(server)|/network/v2\.0/(network|subnet|port|router)|/volume/v3/\w+/(volume)"
+    r"|/load-balancer/v2(?:\.0)?/lbaas/(loadbalancer))s(?:/([^/]+)(?:/(.+))?)?"
+)
+refusals = {}
+lock = threading.Lock()
+
+
+def matches(item, key, values):
+    """Neutron's filters: any of a key's values may match, and each part of `fixed_ips` must."""
+    if key == "fixed_ips":
+        wanted = [value.split("=", 1) for value in values]
+        return any(all([k, ip[k]] in wanted for k, _ in wanted) for ip in item["fixed_ips"])
+    return key not in item or str(item[key]).lower() in [value.lower() for value in values]
+
+
+def listing(kind, query):
+    found = [item for item in objects[kind].values() if all(matches(item, *pair) for pair in query.items())]
+    return [{key: item[key] for key in query.get("fields", item) if key in item} for item in found]
+
+
+def server_part(server, part, body):
+    if part == "action" and "os-getConsoleOutput" in body:
+        lines = store.consoles.get(server["id"], "").splitlines(keepends=True)
+        # Nova strips the escape character, and leaves the rest of each colour code.
+        tail = "".join(lines[-int(body["os-getConsoleOutput"].get("length") or len(lines)) :])
+        return {"output": tail.replace("\x1b", "")}
+    if part == "os-instance-actions":
+        return {"instanceActions": store.actions[server["id"]]}
+    if part == "os-interface":
+        return {
+            "interfaceAttachments": [
+                {"port_id": port["id"], "net_id": port["network_id"], "fixed_ips": port["fixed_ips"]}
+                for port in store.ports(server["id"])
+            ]
+        }
+    raise KeyError(part)
+
+
+def steer(kind, name, body):
+    if kind == "refuse":
+        refusals[name] = body["status"]
+    elif kind == "server":
+        store.change_server(objects[kind][name], body)
+    else:
+        objects[kind][name].update(body)
+    return 200, {}
+
+
+def route(method, path, query, body, microversion):
+    if method == "GET" and path in FIXED:
+        return 200, FIXED[path]
+    if method == "PUT" and path.startswith("/lab/"):
+        return steer(*path.split("/", 3)[2:], body)
+    if not (match := OBJECT.fullmatch(path)):
+        raise KeyError(path)
+    *kinds, name, part = match.groups()
+    kind = next(filter(None, kinds))
+    if not name:
+        if method == "POST":
+            return 202, {kind: store.create(kind, body[kind])}
+        return 200, {f"{kind}s": listing(kind, query)}
+    item = objects[kind][name]
+    if part == "add_router_interface":
+        return 200, store.add_router_interface(name, body["subnet_id"])
+    if part == "remove_router_interface":
+        return 200, {}
+    if part:
+        return 200, server_part(item, part, body)
+    if method == "DELETE":
+        del objects[kind][name]
+        return 204, None
+    if method == "PUT":
+        item.update(body[kind])
+    if kind == "server" and microversion not in ("", "2.1"):
+        item = item | {"OS-EXT-SRV-ATTR:user_data": store.user_data[name]}
+    return 200, {kind: item}
+
+
+def absent_port(url):
+    """Heat checks that a server's port exists, even where the template's ports are OS::Heat::None."""
+    asked = re.fullmatch(r"/network/v2\.0/ports(?:/|\?.*\bid=)([0-9a-f-]{36})\b.*", url.geturl())
+    if asked and asked[1] not in objects["port"]:
+        port = store.DEFAULTS["port"] | {"id": asked[1]}
+        return {"ports": [port]} if url.path.endswith("s") else {"port": port}
+
+
+def error(status, path):
+    message = f"{path} could not be found." if status == 404 else "Refused."
+    if path.startswith("/network"):
+        return status, {"NeutronError": {"type": "NotFound" if status == 404 else "", "message": message, "detail": ""}}
+    return status, {"itemNotFound" if status == 404 else "computeFault": {"code": status, "message": message}}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def decide(self):
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length") or 0)) or "{}")
+        if not self.path.startswith("/"):
+            recorder.record(FOLDER, "elsewhere", self.command, self.path)
+            return error(502, "")
+        url = urlsplit(self.path)
+        if self.headers.get("User-Agent", "").startswith(recorder.AGENT):
+            recorder.record(FOLDER, "standin", self.command, self.path, body)
+            for text, status in refusals.items():
+                if status and text in self.path:
+                    return error(status, url.path)
+        elif absent := absent_port(url):
+            return 200, absent
+        microversion = self.headers.get("OpenStack-API-Version") or self.headers.get("X-OpenStack-Nova-API-Version", "")
+        try:
+            path = url.path.rstrip("/").removesuffix(".json")
+            return route(self.command, path, parse_qs(url.query), body, microversion.removeprefix("compute "))
+        except KeyError:
+            return error(404, url.path)
+
+    def answer(self):
+        with lock:
+            status, reply = self.decide()
+            payload = b"" if reply is None else json.dumps(reply).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(payload)))
+        self.end_headers()
+        self.wfile.write(payload)
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = answer
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+Server(("127.0.0.1", urlsplit(URL).port), Handler).serve_forever()
