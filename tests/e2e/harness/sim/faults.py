@@ -22,6 +22,15 @@ def html(code=200):
     )
 
 
+def no_engine(request, *_):
+    """Heat's answers once its RPC has timed out. Only /services says what that means."""
+    code, title, kind, text = 500, "Internal Server Error", "MessagingTimeout", "Timed out waiting for a reply"
+    if request.call == "services":
+        code, title, kind, text = 503, "Service Unavailable", "HTTPServiceUnavailable", "All heat engines are down."
+    error = {"type": kind, "traceback": None, "message": text}
+    return Reply(code, {"code": code, "title": title, "explanation": title, "error": error})
+
+
 def drop(*_):
     return None
 

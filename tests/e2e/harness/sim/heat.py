@@ -59,7 +59,7 @@ class Heat(Service):
     def __init__(self, keystone, *args, **options):
         super().__init__(*args, **options)
         self.keystone, self.views = keystone, Views(self.url, keystone.endpoints["identity"])
-        # The status of each row of /services. With no engine at all, Heat answers 503: see `faults.status`.
+        # The status of each row of /services. With no engine at all, Heat answers 503: see `faults.no_engine`.
         self.engines = ["up"]
         self.endpoint = keystone.endpoints["orchestration"] = f"{self.url}/v1/{project_id('admin')}"
 
@@ -197,7 +197,6 @@ class Heat(Service):
         # A deployment is beside its server, or in the root.
         near = {**server.stack.root.resources, **server.stack.resources}.values() if server else ()
         found = [r for r in near if r.spec.role == "deployment" and r.physical_id and r.server is server]
-        found = [r for r in found if r.action in r.spec.waits or r.step]
         return Reply(200, {"software_deployments": [self.views.deployment(resource) for resource in found]})
 
     def config(self, request, project, config):

@@ -103,6 +103,7 @@ SILENT_HANG = {"auth_url": "http://controller:5000/v3", "magnum_url": "http://10
 
 def _node(role, number, config, *extra):
     machine, port, floating = f"kube-{role}", f"kube_{role}_eth0", f"kube_{role}_floating"
+    uses = [spec.name for spec in extra if spec.name in ("api_address_switch", "etcd_volume")]
     return Shape(
         plain("agent_config", CONFIG),
         plain(port, "OS::Neutron::Port"),
@@ -111,7 +112,7 @@ def _node(role, number, config, *extra):
         plain(floating, f"{OPTIONAL}Kube{role.title()}::Neutron::FloatingIP", port, machine),
         plain("docker_volume_attach", OPTIONAL + "Cinder::VolumeAttachment", "docker_volume", machine),
         *extra,
-        plain(f"{config}_config", CONFIG, "docker_volume", port, floating),
+        plain(f"{config}_config", CONFIG, "docker_volume", port, floating, *uses),
         plain("upgrade_kubernetes", CONFIG),
         deployment("upgrade_kubernetes_deployment", machine, machine, "upgrade_kubernetes", action="UPDATE"),
         deployment(f"{config}_config_deployment", machine, machine, f"{config}_config"),

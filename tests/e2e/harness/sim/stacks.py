@@ -11,7 +11,7 @@ class Event(NamedTuple):
     resource: "Resource | None"  # None for the stack's own events
     status: str
     reason: str
-    physical_id: str | None
+    physical_id: str
 
 
 class Resource:
@@ -43,7 +43,7 @@ class Resource:
 
     def record(self, status, reason, at):
         stack = self.stack
-        stack.events.append(Event(next(stack.world.numbers), at, self, status, reason, self.physical_id or None))
+        stack.events.append(Event(next(stack.world.numbers), at, self, status, reason, self.physical_id))
 
     def set(self, action, status, at, reason="state changed"):
         self.action, self.status, self.reason = action, status, reason
@@ -119,7 +119,7 @@ class Stack:
         with self.world.lock:
             at, resource = self.world.now() - ago, self._matching(pattern)[0]
             reason = reason or (
-                f"Error: resources.{resource.name}: Deployment to server failed: deploy_status_code : "
+                f"Error: resources.{resource.name}: Deployment to server failed: deploy_status_code: "
                 "Deployment exited with non-zero status code: 1"
             )
             culprit = resource
@@ -139,7 +139,7 @@ class Stack:
             at, leaves = self.world.now() - ago, self.waiting()
             for resource in self.resources.values():
                 if resource.step in ("waiting", "nesting"):
-                    task = f'{self.action.lower()} from {resource.spec.type} "{resource.name}"'
+                    task = f'{self.action.lower()} from {resource.spec.type.rpartition(":")[2]} "{resource.name}"'
                     resource.step = None
                     resource.set(self.action, "FAILED", at, f"{self.action} aborted (Task {task} Timed out)")
             self._set("FAILED", at, "Timed out")
@@ -247,7 +247,8 @@ class Stack:
             else:
                 resource.nested._start(action, at)
             return
-        if action == "CREATE" and spec.role not in ("wait_condition", "delay"):
+        has_id = waits if spec.role == "deployment" else spec.role not in ("wait_condition", "delay")
+        if has_id and not resource.physical_id:
             resource.physical_id = self.world.register(resource)
         if waits:
             resource.step = "waiting"

@@ -79,13 +79,14 @@ class Views:
 
     def event(self, stack, event):
         name, link, identity = (event.resource or stack).name, self._link(stack), event_id(stack, event)
+        generated = f"{stack.name}-{name}-{stack.id[-12:]}"
         about = f"{link}/resources/{quote(name, safe='')}"
         return {
             "id": identity,
             "event_time": timestamp(event.time),
             "resource_name": name,
             "logical_resource_id": name,
-            "physical_resource_id": event.physical_id,
+            "physical_resource_id": event.physical_id or (None if event.status == "INIT_COMPLETE" else generated),
             "resource_status": event.status,
             "resource_status_reason": event.reason[:255],
             "links": [
@@ -120,7 +121,9 @@ class Views:
 
     def deployment(self, resource):
         waiting = resource.status != "COMPLETE"
-        began = next(e for e in resource.stack.events if e.resource is resource and e.status == "CREATE_IN_PROGRESS")
+        began = next(
+            e for e in resource.stack.events if e.resource is resource and e.status == f"{resource.action}_IN_PROGRESS"
+        )
         return {
             "id": resource.physical_id,
             "server_id": resource.server.physical_id,
