@@ -1,0 +1,71 @@
+#!/usr/bin/env python3
+"""Makes CRDs from crd-fields.txt. As a command, checks that list against published ones: crds.py CRD.yaml..."""
+
+import sys
+from pathlib import Path
+
+import yaml
+
+
+def listed_fields():
+    """{(kind, version): {path: type}}"""
+    kinds = {}
+    for line in Path(__file__).with_name("crd-fields.txt").read_text().splitlines():
+        if line.startswith("["):
+            fields = kinds[tuple(line.strip("[]").split())] = {}
+        elif line and not line.startswith("#"):
+            path, type_ = line.split()
+            fields[path] = type_
+    return kinds
+
+
+def group_of(kind):
+    return "cluster.x-k8s.io" if kind in ("Cluster", "Machine") else "infrastructure.cluster.x-k8s.io"
+
+
+def definition(kind, version):
+    """A CRD that serves one version. It has no status subresource, so that one request sets the status too."""
+    schema = {"type": "object"}
+    for path, type_ in listed_fields()[kind, version].items():
+        node = schema
+        for step in path.split("."):
+            node = node.setdefault("properties", {}).setdefault(step.removesuffix("[]"), {"type": "object"})
+            if step.endswith("[]"):
+                node["type"] = "array"
+                node = node.setdefault("items", {"type": "object"})
+        node["type"] = type_
+    plural = kind.lower() + "s"
+    return {
+        "metadata": {"name": f"{plural}.{group_of(kind)}"},
+        "spec": {
+            "group": group_of(kind),
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}],
+        },
+    }
+
+
+def published_fields(schema, path=""):
+    if schema.get("type") == "array":
+        yield from published_fields(schema["items"], path + "[]")
+        return
+    yield path, schema.get("type")
+    for name, child in schema.get("properties", {}).items():
+        yield from published_fields(child, f"{path}.{name}".lstrip("."))
+
+
+def check(files):
+    listed, wrong = listed_fields(), False
+    for file in files:
+        spec = yaml.safe_load(Path(file).read_text())["spec"]
+        for version in spec["versions"]:
+            if ours := listed.get((spec["names"]["kind"], version["name"])):
+                absent = sorted(ours.items() - set(published_fields(version["schema"]["openAPIV3Schema"])))
+                print(f"{spec['names']['kind']} {version['name']}: {len(ours)} fields, not published: {absent}")
+                wrong |= bool(absent)
+    return wrong
+
+
+if __name__ == "__main__":
+    sys.exit(check(sys.argv[1:]) if sys.argv[1:] else __doc__)
