@@ -1,0 +1,303 @@
+//! Finds the credential: in our settings, in clouds.yaml, or in `OS_*`, as the `openstack` command does.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+
+use super::clouds_yaml;
+use super::http::Tls;
+use super::service::Service;
+use crate::files;
+use crate::settings::{self, values::HttpUrl};
+
+/// Options by their clouds.yaml names, with the `auth` section flattened. It holds the secret.
+pub type Options = BTreeMap<String, String>;
+
+pub struct Credentials {
+    /// Where they were found, for `check`.
+    pub source: String,
+    /// Ends in `/v3`.
+    pub auth_url: HttpUrl,
+    /// The body of the login request.
+    pub login: SecretString,
+    pub region: Option<String>,
+    pub interface: String,
+    pub overrides: Vec<(Service, HttpUrl)>,
+    pub tls: Tls,
+}
+
+/// Some source names a cloud, whether or not the rest is right.
+pub fn are_configured(cloud: &settings::Cloud) -> bool {
+    cloud.auth_url.is_some()
+        || cloud.name.is_some()
+        || cloud.clouds_file.is_some()
+        || variable(cloud, "OS_CLOUD").or(variable(cloud, "OS_AUTH_URL")).is_some()
+}
+
+/// Reads every file afresh, so that a rotated secret is picked up.
+pub fn find(cloud: &settings::Cloud) -> Result<Credentials> {
+    ensure!(
+        are_configured(cloud),
+        "no OpenStack credential; source an openrc file, pass --os-cloud NAME, or fill in [cloud] in {}",
+        settings::load::DEFAULT_FILE
+    );
+    let own = own_options(cloud)?;
+    let name = cloud.name.as_deref().or(variable(cloud, "OS_CLOUD").filter(|_| cloud.auth_url.is_none()));
+    let (source, mut options) = if name.is_some() || cloud.clouds_file.is_some() {
+        let file = cloud.clouds_file.clone().or(variable(cloud, "OS_CLIENT_CONFIG_FILE").map(PathBuf::from));
+        let (source, entry) =
+            clouds_yaml::entry(name, file, variable(cloud, "OS_CLIENT_SECURE_FILE").map(PathBuf::from))?;
+        // The variables that the `openstack` command lets fill in for a named cloud.
+        let fills_in = |key: &String| ["password", "region_name", "interface", "cacert"].contains(&key.as_str());
+        let mut options: Options = from_variables(cloud).filter(|(key, _)| fills_in(key)).collect();
+        options.extend(entry);
+        options.extend(variable(cloud, "OS_REGION_NAME").map(|region| ("region_name".to_owned(), region.to_owned())));
+        (source, options)
+    } else if cloud.auth_url.is_some() {
+        ("the [cloud] settings".to_owned(), Options::new())
+    } else {
+        ("the OS_* variables".to_owned(), from_variables(cloud).collect())
+    };
+    // A named cloud must never be sent the secret that belongs to another Keystone.
+    let is_other_login = cloud.name.is_some() && cloud.auth_url.is_some();
+    if !is_other_login {
+        options.extend(own);
+    }
+    interpret(&options, source.clone()).context(source)
+}
+
+fn variable<'a>(cloud: &'a settings::Cloud, name: &str) -> Option<&'a str> {
+    cloud.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+}
+
+fn from_variables(cloud: &settings::Cloud) -> impl Iterator<Item = (String, String)> {
+    // An openrc file saved on Windows leaves a carriage return on every value.
+    cloud
+        .variables
+        .iter()
+        .map(|(name, value)| (name["OS_".len()..].to_lowercase(), value.trim_end_matches('\r').to_owned()))
+}
+
+fn own_options(cloud: &settings::Cloud) -> Result<Options> {
+    let secret = |inline: &Option<SecretString>, file: &Option<PathBuf>| -> Result<Option<String>> {
+        let secret = file.as_deref().map(files::read_secret).transpose()?.or_else(|| inline.clone());
+        Ok(secret.map(|secret| secret.expose_secret().to_owned()))
+    };
+    let url = |url: &Option<HttpUrl>| url.as_ref().map(ToString::to_string);
+    let credential_secret = secret(&cloud.application_credential_secret, &cloud.application_credential_secret_file)?;
+    let options = [
+        ("auth_type", cloud.auth_type.clone()),
+        ("auth_url", url(&cloud.auth_url)),
+        ("username", cloud.username.clone()),
+        ("user_id", cloud.user_id.clone()),
+        ("password", secret(&cloud.password, &cloud.password_file)?),
+        ("user_domain_name", cloud.user_domain_name.clone()),
+        ("user_domain_id", cloud.user_domain_id.clone()),
+        ("project_name", cloud.project_name.clone()),
+        ("project_id", cloud.project_id.clone()),
+        ("project_domain_name", cloud.project_domain_name.clone()),
+        ("project_domain_id", cloud.project_domain_id.clone()),
+        ("application_credential_id", cloud.application_credential_id.clone()),
+        ("application_credential_name", cloud.application_credential_name.clone()),
+        ("application_credential_secret", credential_secret),
+        ("region_name", cloud.region_name.clone()),
+        ("interface", cloud.interface.clone()),
+        ("cacert", cloud.cacert.clone()),
+        ("cert", cloud.cert.clone()),
+        ("key", cloud.key.clone()),
+        ("insecure", cloud.insecure.map(|insecure| insecure.to_string())),
+        ("orchestration_endpoint_override", url(&cloud.endpoints.orchestration)),
+        ("compute_endpoint_override", url(&cloud.endpoints.compute)),
+        ("network_endpoint_override", url(&cloud.endpoints.network)),
+        ("block_storage_endpoint_override", url(&cloud.endpoints.volume)),
+        ("load_balancer_endpoint_override", url(&cloud.endpoints.load_balancer)),
+    ];
+    Ok(options.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect())
+}
+
+struct Reader<'a>(&'a Options);
+
+impl Reader<'_> {
+    /// The first of these that is set.
+    fn get(&self, keys: &[&str]) -> Option<&str> {
+        keys.iter().filter_map(|key| self.0.get(*key)).map(|value| value.trim()).find(|value| !value.is_empty())
+    }
+
+    /// Not trimmed: a space may be part of it.
+    fn secret(&self, key: &str) -> Result<&String> {
+        self.0.get(key).filter(|secret| !secret.is_empty()).ok_or_else(|| missing(key))
+    }
+
+    fn switch(&self, key: &str) -> Result<Option<bool>> {
+        let word = |value: &str| match value.to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
+            _ => bail!("{key} is {value:?}; write true or false"),
+        };
+        self.get(&[key]).map(word).transpose()
+    }
+
+    fn url(&self, key: &str) -> Result<Option<HttpUrl>> {
+        self.get(&[key]).map(|url| url.parse().map_err(|why| anyhow!("{key}: {why}"))).transpose()
+    }
+
+    /// A user or a project, by id, or by name within its domain.
+    fn named(&self, what: &str, ids: &[&str], names: &[&str]) -> Result<Value> {
+        if let Some(id) = self.get(ids) {
+            return Ok(json!({ "id": id }));
+        }
+        let name = self.get(names).ok_or_else(|| missing(names[0]))?;
+        let domain = [&format!("{what}_domain"), "domain", "default_domain"].into_iter().find_map(|prefix| {
+            let by = |field: &str| self.get(&[&format!("{prefix}_{field}")]).map(|value| json!({ field: value }));
+            by("id").or_else(|| by("name"))
+        });
+        let domain = domain.unwrap_or_else(|| json!({ "id": self.get(&["default_domain"]).unwrap_or("default") }));
+        Ok(json!({ "name": name, "domain": domain }))
+    }
+
+    fn user(&self) -> Result<Value> {
+        self.named("user", &["user_id"], &["username", "user_name"])
+    }
+
+    fn password_login(&self) -> Result<Value> {
+        let mut user = self.user()?;
+        user["password"] = self.secret("password")?.as_str().into();
+        let project = self.named("project", &["project_id", "tenant_id"], &["project_name", "tenant_name"])?;
+        Ok(
+            json!({ "identity": { "methods": ["password"], "password": { "user": user } }, "scope": { "project": project } }),
+        )
+    }
+
+    /// Keystone refuses a scope here: the credential has its own.
+    fn application_login(&self) -> Result<Value> {
+        let mut credential =
+            match (self.get(&["application_credential_id"]), self.get(&["application_credential_name"])) {
+                (Some(id), _) => json!({ "id": id }),
+                (None, Some(name)) => json!({ "name": name, "user": self.user()? }),
+                (None, None) => return Err(missing("application_credential_id")),
+            };
+        credential["secret"] = self.secret("application_credential_secret")?.as_str().into();
+        Ok(json!({ "identity": { "methods": ["application_credential"], "application_credential": credential } }))
+    }
+
+    fn login(&self) -> Result<Value> {
+        for key in ["system_scope", "trust_id", "passcode"] {
+            ensure!(self.get(&[key]).is_none(), "{key} is not supported; remove it, and log in to a project");
+        }
+        let is_application = self.get(&["application_credential_id", "application_credential_name"]).is_some();
+        match self.get(&["auth_type", "auth_plugin"]).map(str::to_lowercase).as_deref() {
+            Some("v3applicationcredential" | "applicationcredential" | "application_credential") => {
+                self.application_login()
+            }
+            None if is_application => self.application_login(),
+            None | Some("password" | "v3password") => self.password_login(),
+            Some(other) => bail!("auth_type {other:?} is not supported; use password or v3applicationcredential"),
+        }
+    }
+}
+
+fn missing(key: &str) -> anyhow::Error {
+    anyhow!("{key} is missing; set it (as a variable, OS_{})", key.to_uppercase())
+}
+
+fn interpret(options: &Options, source: String) -> Result<Credentials> {
+    let read = Reader(options);
+    let login = json!({ "auth": read.login()? }).to_string().into();
+    let given_url = read.url("auth_url")?.ok_or_else(|| missing("auth_url"))?.to_string();
+    ensure!(!given_url.ends_with("/v2.0"), "auth_url is for Keystone v2.0, which is not supported; end it in /v3");
+    let auth_url =
+        format!("{}/v3", given_url.trim_end_matches("/v3")).parse().map_err(|why| anyhow!("auth_url: {why}"))?;
+    let interface = read.get(&["interface", "endpoint_type"]).unwrap_or("public").to_lowercase();
+    let interface = interface.trim_end_matches("url").to_owned();
+    ensure!(
+        ["public", "internal", "admin"].contains(&&*interface),
+        "interface is {interface:?}; use public, internal or admin"
+    );
+    let mut overrides = Vec::new();
+    for service in Service::ALL {
+        for name in service.catalog_types() {
+            overrides
+                .extend(read.url(&format!("{}_endpoint_override", name.replace('-', "_")))?.map(|url| (service, url)));
+        }
+    }
+    let path = |key| read.get(&[key]).map(expand_home);
+    let tls = Tls {
+        ca_file: path("cacert"),
+        cert_file: path("cert"),
+        key_file: path("key"),
+        insecure: read.switch("insecure")?.or(read.switch("verify")?.map(|verify| !verify)).unwrap_or(false),
+    };
+    let region = read.get(&["region_name"]).map(str::to_owned);
+    Ok(Credentials { source, auth_url, login, region, interface, overrides, tls })
+}
+
+fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn from_environment(pairs: &str) -> Result<Credentials, String> {
+        let pairs = pairs.split(' ').filter_map(|pair| pair.split_once('='));
+        let variables = pairs.map(|(name, value)| (format!("OS_{name}"), value.to_owned())).collect();
+        find(&settings::Cloud { variables, ..Default::default() }).map_err(|error| format!("{error:#}"))
+    }
+
+    fn auth(credentials: &Credentials) -> Value {
+        serde_json::from_str::<Value>(credentials.login.expose_secret()).unwrap()["auth"].take()
+    }
+
+    const PASSWORD: &str = "AUTH_URL=http://k:5000/ USERNAME=u PASSWORD=p\r PROJECT_NAME=x";
+
+    #[test]
+    fn domains_go_by_id_or_name() {
+        let found =
+            from_environment(&format!("{PASSWORD} USER_DOMAIN_ID=d PROJECT_DOMAIN_NAME=E INTERFACE=internalURL"));
+        let found = found.unwrap();
+        assert_eq!((found.auth_url.to_string().as_str(), found.interface.as_str()), ("http://k:5000/v3", "internal"));
+        let auth = auth(&found);
+        assert_eq!(auth["identity"]["password"]["user"], json!({"name": "u", "domain": {"id": "d"}, "password": "p"}));
+        assert_eq!(auth["scope"]["project"], json!({"name": "x", "domain": {"name": "E"}}));
+    }
+
+    #[test]
+    fn an_application_credential_is_sent_with_no_scope() {
+        let pairs = "AUTH_URL=http://k/v3 APPLICATION_CREDENTIAL_ID=i APPLICATION_CREDENTIAL_SECRET=s PROJECT_NAME=x";
+        let expected =
+            json!({"methods": ["application_credential"], "application_credential": {"id": "i", "secret": "s"}});
+        assert_eq!(auth(&from_environment(pairs).unwrap()), json!({ "identity": expected }));
+    }
+
+    #[test]
+    fn what_cannot_be_honoured_is_refused_by_name() {
+        for (extra, named) in [("AUTH_TYPE=v3oidcpassword", "v3oidcpassword"), ("SYSTEM_SCOPE=all", "system_scope")] {
+            assert!(from_environment(&format!("{PASSWORD} {extra}")).err().unwrap().contains(named));
+        }
+        assert!(from_environment("AUTH_URL=http://k USERNAME=u").err().unwrap().contains("OS_PASSWORD"));
+    }
+
+    #[test]
+    fn clouds_yaml_is_merged_with_secure_yaml_and_never_gets_another_logins_secret() {
+        let folder = tempfile::tempdir().unwrap();
+        let clouds = "\u{feff}clouds:\r\n  My.Cloud:\r\n    verify: \"False\"\r\n    region-name: R\r\n    auth:\r\n      \
+                      auth_url: http://k/v3/\r\n      username: u\r\n      project_id: 0012e4\r\n";
+        std::fs::write(folder.path().join("clouds.yaml"), clouds).unwrap();
+        std::fs::write(folder.path().join("secure.yaml"), "clouds: {My.Cloud: {auth: {password: 007}}}").unwrap();
+        let cloud = settings::Cloud {
+            name: Some("My.Cloud".to_owned()),
+            clouds_file: Some(folder.path().join("clouds.yaml")),
+            auth_url: "http://elsewhere".parse().ok(),
+            password: Some("for elsewhere".into()),
+            ..Default::default()
+        };
+        let found = find(&cloud).unwrap();
+        assert_eq!((found.tls.insecure, found.region.as_deref()), (true, Some("R")));
+        assert_eq!(auth(&found)["identity"]["password"]["user"]["password"], "007");
+        assert_eq!(auth(&found)["scope"]["project"]["id"], "0012e4");
+    }
+}

@@ -1,0 +1,207 @@
+//! Events, the only record of when a wait began, and the properties in their detail.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::resources::{harmless_type, plain_id};
+use super::{Heat, StackRef, lenient};
+use crate::cloud::{Error, Fault, Result};
+use crate::observation::Origin;
+use crate::state::{self, Action, Status};
+use crate::text::Text;
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "RawEvent")]
+pub struct Event {
+    pub id: Text,
+    pub at: Time,
+    pub resource_name: Text,
+    pub physical_id: Option<Text>,
+    pub action: Action,
+    pub status: Status,
+    /// Kept only for a failure. A signal's reason is the guest's own text.
+    pub reason: Option<Text>,
+    /// Set if it is about a hook: its name when it pauses the resource, None when the pause ends.
+    pub hook: Option<Option<Text>>,
+}
+
+#[derive(Deserialize)]
+struct RawEvent {
+    id: Text,
+    event_time: Time,
+    resource_name: String,
+    physical_resource_id: Option<String>,
+    resource_status: String,
+    resource_status_reason: Option<String>,
+}
+
+impl From<RawEvent> for Event {
+    fn from(raw: RawEvent) -> Self {
+        let (action, status) = state::split(&raw.resource_status);
+        let reason = raw.resource_status_reason.unwrap_or_default();
+        let hook = match reason.splitn(8, ' ').collect::<Vec<_>>()[..] {
+            [_, "paused", "until", "Hook", name, "is", "cleared"] => Some(Some(Text::shared(name))),
+            ["Hook", _, "is", "cleared"] | ["Failure", "occurred", "while", "waiting."] => Some(None),
+            _ => None,
+        };
+        Self {
+            id: raw.id,
+            at: raw.event_time,
+            resource_name: Text::shared(&raw.resource_name),
+            physical_id: raw.physical_resource_id.as_deref().and_then(plain_id),
+            action,
+            status,
+            reason: (status == Status::Failed && action != Action::Signal).then(|| Text::reason(&reason)),
+            hook,
+        }
+    }
+}
+
+/// The few properties that describe a wait.
+#[derive(Clone, Debug, Default)]
+pub struct Properties {
+    pub written_type: Text,
+    pub server: Option<Text>,
+    pub has_config: bool,
+    /// A handle's physical id, or the resource name at the end of its URL.
+    pub handle: Option<Text>,
+    pub handle_origin: Option<Origin>,
+    pub timeout: Option<u32>,
+    pub count: Option<u32>,
+    pub delay: Option<(u32, u32)>,
+    /// The volume or balancer that the resource acts on.
+    pub object_id: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawProperties {
+    server: Value,
+    config: Option<serde::de::IgnoredAny>,
+    #[serde(alias = "Handle")]
+    handle: Value,
+    #[serde(alias = "Timeout")]
+    timeout: Value,
+    #[serde(alias = "Count")]
+    count: Value,
+    min_wait: Value,
+    max_jitter: Value,
+    jitter_multiplier: Value,
+    #[serde(alias = "VolumeId", alias = "loadbalancer")]
+    volume_id: Value,
+}
+
+/// Templates give numbers as strings too.
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite() && *number >= 0.0)
+}
+
+impl RawProperties {
+    fn harmless(self, written_type: &str) -> Properties {
+        let whole = |value: &Value| number(value).map(|number| number.ceil() as u32);
+        let handle = self.handle.as_str().unwrap_or_default();
+        let handle_origin = Origin::of(handle);
+        let name_in_url = || {
+            let path = percent_encoding::percent_decode_str(handle.split('?').next()?).decode_utf8_lossy();
+            let name = path.rsplit_once("/resources/")?.1;
+            Some(Text::new(percent_encoding::percent_decode_str(name).decode_utf8_lossy()))
+        };
+        let (least, jitter) = (number(&self.min_wait), number(&self.max_jitter));
+        let most = least.unwrap_or(0.0) + jitter.unwrap_or(0.0) * number(&self.jitter_multiplier).unwrap_or(1.0);
+        Properties {
+            written_type: harmless_type(written_type),
+            server: self.server.as_str().and_then(plain_id),
+            has_config: self.config.is_some(),
+            handle: if handle_origin.is_some() { name_in_url() } else { plain_id(handle) },
+            handle_origin,
+            timeout: whole(&self.timeout),
+            count: whole(&self.count),
+            delay: least.or(jitter).map(|_| (least.unwrap_or(0.0) as u32, most.ceil() as u32)),
+            object_id: self.volume_id.as_str().and_then(plain_id),
+        }
+    }
+}
+
+/// Heat decodes a URL's path as Latin-1, and so finds no resource with any other name.
+pub(super) fn addressable(resource_name: &str) -> Result<&str> {
+    if resource_name.is_ascii() {
+        return Ok(resource_name);
+    }
+    Err(Error::new(Fault::Refused, "Heat's API cannot address a resource whose name is not ASCII"))
+}
+
+impl Heat<'_> {
+    /// One stack's events, newest first. Never with `nested_depth`, which is empty for another project's stack.
+    pub async fn events(self, stack: &StackRef, limit: usize, after: Option<&str>) -> Result<Vec<Event>> {
+        #[derive(Deserialize)]
+        struct List {
+            events: Vec<Event>,
+        }
+        let limit = limit.to_string();
+        let mut query = vec![("sort_keys", "event_time"), ("sort_dir", "desc"), ("limit", &limit)];
+        query.extend(after.map(|marker| ("marker", marker)));
+        Ok(self.get_in::<List>(stack, "event_list", &["events"], &query).await?.events)
+    }
+
+    pub async fn properties(self, stack: &StackRef, resource_name: &str, event_id: &str) -> Result<Properties> {
+        #[derive(Deserialize)]
+        struct Show {
+            event: Detail,
+        }
+        #[derive(Deserialize)]
+        struct Detail {
+            resource_type: Option<String>,
+            #[serde(default, deserialize_with = "lenient")]
+            resource_properties: RawProperties,
+        }
+        let path = ["resources", addressable(resource_name)?, "events", event_id];
+        let Show { event } = self.get_in(stack, "event_show", &path, &[]).await?;
+        Ok(event.resource_properties.harmless(&event.resource_type.unwrap_or_default()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn properties(raw: Value) -> Properties {
+        serde_json::from_value::<RawProperties>(raw).unwrap().harmless("")
+    }
+
+    #[test]
+    fn a_signed_handle_leaves_its_host_and_resource_name() {
+        let url = "http://cfn:8000/v1/waitcondition/arn%3Aopenstack%3Aheat%3A%3Ap%3Astacks/s/1/resources/my%2520handle?Signature=canary";
+        let read = properties(json!({"Handle": url, "Timeout": "600", "Count": 3}));
+        assert!(!format!("{read:?}").contains("canary"));
+        assert_eq!((read.handle.unwrap().as_str(), read.timeout, read.count), ("my handle", Some(600), Some(3)));
+    }
+
+    #[test]
+    fn a_swift_handle_leaves_only_its_host() {
+        let read = properties(json!({"handle": "https://swift/v1/AUTH_p/canary/h?temp_url_sig=canary", "timeout": 60}));
+        assert_eq!((read.handle, read.handle_origin.unwrap().host.as_str()), (None, "swift"));
+    }
+
+    #[test]
+    fn a_delay_lasts_up_to_its_jitter() {
+        assert_eq!(
+            properties(json!({"min_wait": "30", "max_jitter": 5, "jitter_multiplier": 3})).delay,
+            Some((30, 45))
+        );
+    }
+
+    #[test]
+    fn a_guest_cannot_fake_a_hook() {
+        let hook = |reason: &str| {
+            let raw = json!({"id": "1", "event_time": "2026-01-01T00:00:00Z", "resource_name": "r",
+                             "resource_status": "INIT_COMPLETE", "resource_status_reason": reason});
+            serde_json::from_value::<Event>(raw).unwrap().hook
+        };
+        assert_eq!(hook("CREATE paused until Hook pre-create is cleared"), Some(Some("pre-create".into())));
+        assert_eq!(hook("Hook pre-create is cleared"), Some(None));
+        assert_eq!(hook("Signal: status:SUCCESS reason:CREATE paused until Hook pre-create is cleared"), None);
+    }
+}

@@ -1,0 +1,243 @@
+//! Listing and showing stacks, and Heat's engines.
+
+use std::collections::{BTreeMap, HashSet};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Heat, Link, StackRef, linked_stack};
+use crate::cloud::{Call, Error, Fault, Result, Service};
+use crate::observation::{Callback, Engines, Origin, Parameters};
+use crate::state::{self, Action, Status};
+use crate::text::Text;
+use crate::time::Time;
+
+const PAGE: usize = 1000;
+const MAX_LISTED: usize = 500_000;
+const MAX_TAGS: usize = 50;
+
+/// A row of the stack list.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "RawStack")]
+pub struct Listed {
+    pub stack: StackRef,
+    pub project_id: Text,
+    /// Heat shows `project` to an admin alone, so this proves that every project is visible.
+    pub seen_as_admin: bool,
+    /// The project in which Heat makes the users of the stack's guests.
+    pub guest_project_id: Option<Text>,
+    pub parent: Option<Text>,
+    pub action: Action,
+    pub status: Status,
+    /// Kept only for a failure.
+    pub reason: Option<Text>,
+    /// The start of the current action.
+    pub started_at: Time,
+    pub deleted_at: Option<Time>,
+    pub tags: Vec<Text>,
+}
+
+#[derive(Deserialize)]
+struct RawStack {
+    id: Text,
+    stack_name: Text,
+    stack_status: String,
+    stack_status_reason: Option<String>,
+    creation_time: Time,
+    updated_time: Option<Time>,
+    deletion_time: Option<Time>,
+    project: Option<String>,
+    stack_user_project_id: Option<Text>,
+    parent: Option<Text>,
+    tags: Option<Vec<Text>>,
+    #[serde(default)]
+    links: Vec<Link>,
+}
+
+impl From<RawStack> for Listed {
+    fn from(raw: RawStack) -> Self {
+        let (action, status) = state::split(&raw.stack_status);
+        let owner = raw.project.as_deref().or_else(|| Some(linked_stack(&raw.links, "self")?.0));
+        Self {
+            stack: StackRef { name: raw.stack_name, id: raw.id },
+            project_id: Text::shared(owner.unwrap_or_default()),
+            seen_as_admin: raw.project.is_some(),
+            guest_project_id: raw.stack_user_project_id,
+            parent: raw.parent.filter(|parent| !parent.is_empty()),
+            action,
+            status,
+            reason: raw.stack_status_reason.filter(|_| status == Status::Failed).map(|reason| Text::reason(&reason)),
+            started_at: raw.updated_time.unwrap_or(raw.creation_time),
+            deleted_at: raw.deletion_time,
+            tags: raw.tags.unwrap_or_default().into_iter().take(MAX_TAGS).collect(),
+        }
+    }
+}
+
+/// What only a stack's show tells.
+#[derive(Clone, Debug, Default)]
+pub struct Shown {
+    pub timeout_mins: Option<u32>,
+    pub cluster_uuid: Option<Text>,
+    pub parameters: Parameters,
+}
+
+#[derive(Deserialize)]
+struct Show {
+    stack: ShowBody,
+}
+
+#[derive(Deserialize)]
+struct ShowBody {
+    timeout_mins: Option<u32>,
+    parameters: Option<BTreeMap<String, Value>>,
+}
+
+impl ShowBody {
+    fn parameter(&self, name: &str) -> &str {
+        self.parameters.as_ref().and_then(|all| all.get(name)?.as_str()).unwrap_or_default().trim()
+    }
+
+    /// Heat writes a list parameter with commas, or as Python would.
+    fn items(&self, name: &str) -> impl Iterator<Item = &str> {
+        let items = self.parameter(name).split(',').map(|item| item.trim_matches([' ', '[', ']', '\'', '"']));
+        items.filter(|item| !item.is_empty()).take(100)
+    }
+
+    fn shown(&self) -> Shown {
+        let callback = |name: &&str| {
+            Some(Callback {
+                source: Text::shared(&format!("parameter {name}")),
+                origin: Origin::of(self.parameter(name))?,
+            })
+        };
+        let makes_subnet = self.parameter("fixed_network").is_empty() && self.parameter("fixed_subnet").is_empty();
+        let subnet =
+            ["fixed_subnet_cidr", "fixed_network_cidr"].iter().find_map(|name| self.parameter(name).parse().ok());
+        let has_proxy = !(self.parameter("http_proxy").is_empty() && self.parameter("https_proxy").is_empty());
+        let is_uuid = |text: &&str| text.len() == 36 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+        let resolvers = self.items("dns_nameserver").filter_map(|item| item.parse::<IpAddr>().ok());
+        Shown {
+            timeout_mins: self.timeout_mins.filter(|&minutes| minutes > 0),
+            cluster_uuid: Some(self.parameter("cluster_uuid")).filter(is_uuid).map(|uuid| uuid.to_lowercase().into()),
+            parameters: Parameters {
+                callbacks: ["auth_url", "magnum_url"].iter().filter_map(callback).collect(),
+                // On an existing subnet Magnum uses neither of these two.
+                resolvers: resolvers.filter(|_| makes_subnet).collect(),
+                subnet: subnet.filter(|_| makes_subnet),
+                has_proxy,
+                no_proxy: self
+                    .items("no_proxy")
+                    .filter(|item| has_proxy && !item.contains('@'))
+                    .map(Text::new)
+                    .collect(),
+            },
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    stacks: Vec<Listed>,
+}
+
+impl Heat<'_> {
+    /// The first `limit` stacks that match, hidden ones too.
+    pub async fn first_stacks(self, filters: &[(&str, &str)], limit: usize) -> Result<Vec<Listed>> {
+        let limit = limit.to_string();
+        let query = [filters, &[("show_hidden", "true"), ("limit", &limit)]].concat();
+        Ok(self.0.get::<Page>(Service::Heat, "stack_list", &["stacks"], &query).await?.stacks)
+    }
+
+    /// Every stack that matches, or an error: a part of the list would read as recovery for the rest.
+    pub async fn stacks(self, filters: &[(&str, &str)]) -> Result<Vec<Listed>> {
+        let mut all = self.first_stacks(filters, PAGE).await?;
+        let mut seen = HashSet::new();
+        let mut is_full = all.len() >= PAGE;
+        all.retain(|row| seen.insert(row.stack.id.clone()));
+        while let Some(marker) = all.last().filter(|_| is_full).map(|row| row.stack.id.clone()) {
+            let page = self.first_stacks(&[filters, &[("marker", &marker)]].concat(), PAGE).await?;
+            is_full = page.len() >= PAGE;
+            let known = all.len();
+            all.extend(page.into_iter().filter(|row| seen.insert(row.stack.id.clone())));
+            // Heat silently starts again when the marker's stack has just been deleted.
+            if is_full && all.len() == known {
+                return Err(Error::new(Fault::Malformed, "Heat sent the same page of stacks twice"));
+            }
+            if all.len() > MAX_LISTED {
+                return Err(Error::new(Fault::TooLarge, format!("Heat lists over {MAX_LISTED} stacks")));
+            }
+        }
+        Ok(all)
+    }
+
+    /// Root or nested, deleted or not. The list is used because a lookup by id answers with a redirect.
+    pub async fn stack_by_id(self, id: &str) -> Result<Option<Listed>> {
+        let rows = self.first_stacks(&[("id", id), ("show_nested", "true"), ("show_deleted", "true")], 1).await?;
+        Ok(rows.into_iter().find(|row| row.stack.id == id))
+    }
+
+    async fn show_body(self, stack: &StackRef) -> Result<ShowBody> {
+        // Resolving outputs would call other services and write to Heat's database.
+        Ok(self.get_in::<Show>(stack, "stack_show", &[], &[("resolve_outputs", "false")]).await?.stack)
+    }
+
+    pub async fn show(self, stack: &StackRef) -> Result<Shown> {
+        Ok(self.show_body(stack).await?.shown())
+    }
+
+    /// The values of the named parameters, empty for any that the stack lacks. Never name one that may be secret.
+    pub async fn parameters(self, stack: &StackRef, names: &[&str]) -> Result<Vec<Text>> {
+        let body = self.show_body(stack).await?;
+        Ok(names.iter().map(|name| body.parameter(name).into()).collect())
+    }
+
+    /// Only an admin may ask. With no engine, the answer comes after Heat's RPC timeout, so allow for it.
+    pub async fn engines(self, timeout: Option<Duration>) -> Result<Engines> {
+        #[derive(Deserialize)]
+        struct Services {
+            services: Vec<Engine>,
+        }
+        #[derive(Deserialize)]
+        struct Engine {
+            status: Option<String>,
+            created_at: Option<Time>,
+        }
+        let call = Call { timeout, ..Call::new(Service::Heat, "services", &["services"], &[]) };
+        let Services { mut services } = self.0.fetch(call).await?;
+        services.retain(|engine| engine.status.as_deref() == Some("up"));
+        let up = u32::try_from(services.len()).unwrap_or(u32::MAX);
+        Ok(Engines { up, oldest_start: services.iter().filter_map(|engine| engine.created_at).min() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn shown(parameters: Value) -> Shown {
+        serde_json::from_value::<ShowBody>(json!({"timeout_mins": 0, "parameters": parameters})).unwrap().shown()
+    }
+
+    #[test]
+    fn only_harmless_parts_of_parameters_are_kept() {
+        let shown = shown(json!({
+            "auth_url": "http://me:canary@controller:5000/canary", "dns_nameserver": "['8.8.8.8', '1.1.1.1']",
+            "http_proxy": "http://me:canary@proxy", "cluster_uuid": "canary", "fixed_subnet_cidr": "10.0.0.0/24", "n": 5,
+        }));
+        assert!(!format!("{shown:?}").contains("canary"));
+        let Parameters { callbacks, resolvers, subnet, has_proxy, .. } = shown.parameters;
+        assert_eq!((callbacks.len(), resolvers.len(), subnet.is_some(), has_proxy), (1, 2, true, true));
+        assert_eq!(shown.timeout_mins, None);
+    }
+
+    #[test]
+    fn an_existing_network_voids_magnums_subnet_and_resolver() {
+        let given = json!({"fixed_network": "n", "fixed_subnet_cidr": "10.0.0.0/24", "dns_nameserver": "8.8.8.8"});
+        assert_eq!(shown(given).parameters, Parameters::default());
+    }
+}

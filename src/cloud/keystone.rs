@@ -1,0 +1,292 @@
+//! Our own Keystone v3 login. The `openstack` crate's cannot replace a revoked token, and prints its password.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::HeaderValue;
+use openstack::auth::AuthType;
+use openstack::{EndpointFilters, ErrorKind};
+use reqwest::{Client, RequestBuilder};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use tokio::time::Instant;
+use url::Url;
+
+use super::credentials::{self, Credentials};
+use super::{Error, Fault, Meter, Result, Service, http as wire};
+use crate::lock::lock;
+use crate::observation::{Endpoint, Origin};
+use crate::settings;
+use crate::text::Text;
+use crate::time::Time;
+
+const RENEW_AT_SHARE_OF_LIFE: f64 = 0.75;
+/// Waits after each refusal in a row. Wrong passwords can lock the account.
+const WAITS_AFTER_REFUSAL: [u64; 5] = [10, 30, 120, 600, 1800];
+const WAIT_AFTER_OUTAGE: Duration = Duration::from_secs(1);
+
+pub struct Token {
+    header: HeaderValue,
+    renew_at: Instant,
+    dies_at: Instant,
+    pub expires_at: Time,
+    pub user: Text,
+    pub project_id: Text,
+    pub project_name: Text,
+    pub roles: Vec<Text>,
+    /// The region in which Heat was found.
+    pub region: Text,
+    /// Where guests may be sent, in every region and interface.
+    pub catalog: Arc<[Endpoint]>,
+    roots: Vec<Result<Url>>,
+}
+
+impl Token {
+    pub fn root(&self, service: Service) -> Result<&Url> {
+        self.roots[service as usize].as_ref().map_err(Clone::clone)
+    }
+}
+
+#[derive(Clone)]
+pub struct Keystone(Arc<Shared>);
+
+struct Shared {
+    settings: settings::Cloud,
+    client: Client,
+    meter: Meter,
+    token: Mutex<Option<Arc<Token>>>,
+    /// Held during a login, so that all tasks share one.
+    last_failure: tokio::sync::Mutex<Option<Failure>>,
+}
+
+struct Failure {
+    error: Error,
+    retry_at: Instant,
+    refusals: usize,
+    /// A different one may be tried at once.
+    login: SecretString,
+}
+
+impl Keystone {
+    pub fn new(settings: settings::Cloud, client: Client, meter: Meter) -> Self {
+        Self(Arc::new(Shared { settings, client, meter, token: Mutex::default(), last_failure: Default::default() }))
+    }
+
+    pub fn current(&self) -> Option<Arc<Token>> {
+        lock(&self.0.token).clone()
+    }
+
+    /// Drops a token that a service refused, unless another task has replaced it already.
+    pub fn forget(&self, refused: &Arc<Token>) {
+        lock(&self.0.token).take_if(|token| Arc::ptr_eq(token, refused));
+    }
+
+    pub async fn token(&self) -> Result<Arc<Token>> {
+        let fresh = || self.current().filter(|token| Instant::now() < token.renew_at);
+        let alive = || self.current().filter(|token| Instant::now() < token.dies_at);
+        if let Some(token) = fresh() {
+            return Ok(token);
+        }
+        let mut last_failure = match (self.0.last_failure.try_lock(), alive()) {
+            (Ok(guard), _) => guard,
+            (Err(_), Some(token)) => return Ok(token),
+            (Err(_), None) => self.0.last_failure.lock().await,
+        };
+        match fresh() {
+            Some(token) => Ok(token),
+            None => self.renew(&mut last_failure).await.or_else(|error| alive().ok_or(error)),
+        }
+    }
+
+    async fn renew(&self, last_failure: &mut Option<Failure>) -> Result<Arc<Token>> {
+        let credentials =
+            credentials::find(&self.0.settings).map_err(|error| Error::new(Fault::Login, format!("{error:#}")))?;
+        last_failure.take_if(|failure| failure.login.expose_secret() != credentials.login.expose_secret());
+        if let Some(failure) = last_failure.as_ref().filter(|failure| Instant::now() < failure.retry_at) {
+            return Err(failure.error.clone());
+        }
+        let outcome = self.log_in(&credentials).await;
+        self.0.meter.count("login", &outcome);
+        match outcome {
+            Ok(token) => {
+                tracing::debug!("logged in as {} in project {}", token.user, token.project_name);
+                *last_failure = None;
+                Ok(lock(&self.0.token).insert(Arc::new(token)).clone())
+            }
+            Err(error) => {
+                let refusals = last_failure.as_ref().map_or(0, |failure| failure.refusals);
+                let is_refusal = !error.is_outage() && error.fault != Fault::Malformed;
+                let wait = Duration::from_secs(WAITS_AFTER_REFUSAL[refusals.min(WAITS_AFTER_REFUSAL.len() - 1)]);
+                let error = Error::new(Fault::Login, error.message);
+                *last_failure = Some(Failure {
+                    error: error.clone(),
+                    retry_at: Instant::now() + if is_refusal { wait } else { WAIT_AFTER_OUTAGE },
+                    refusals: refusals + usize::from(is_refusal),
+                    login: credentials.login,
+                });
+                Err(error)
+            }
+        }
+    }
+
+    async fn log_in(&self, credentials: &Credentials) -> Result<Token> {
+        let peer = format!("Keystone at {}", credentials.auth_url);
+        let request = self.0.client.post(credentials.auth_url.with(&["auth", "tokens"]));
+        let request =
+            request.header("Content-Type", "application/json").body(credentials.login.expose_secret().to_owned());
+        let response = request.send().await.map_err(|error| Error::of_transport(&peer, &error).with_tls_mend())?;
+        let mut error = Error::of_status(&peer, response.status());
+        match response.status().as_u16() {
+            200..300 => {}
+            401 | 404 => {
+                error.message = format!(
+                    "{peer} refused the login ({}); check the secret, user, project and auth_url in {}",
+                    response.status(),
+                    credentials.source
+                );
+                return Err(error);
+            }
+            _ => return Err(error),
+        }
+        let header = response.headers().get("X-Subject-Token").cloned();
+        let mut header =
+            header.ok_or_else(|| Error::new(Fault::Malformed, format!("{peer} sent no token; check auth_url")))?;
+        header.set_sensitive(true);
+        let Reply { token } = wire::parse(&peer, &wire::body(&peer, response).await?)?;
+        token.complete(header, credentials)
+    }
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    token: Body,
+}
+
+#[derive(Deserialize)]
+struct Body {
+    expires_at: Time,
+    issued_at: Option<Time>,
+    user: Option<Named>,
+    project: Option<Named>,
+    roles: Option<Vec<Named>>,
+    catalog: Option<Vec<CatalogService>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Named {
+    id: Text,
+    name: Text,
+}
+
+#[derive(Deserialize)]
+struct CatalogService {
+    r#type: Option<Text>,
+    endpoints: Option<Vec<CatalogEndpoint>>,
+}
+
+#[derive(Deserialize)]
+struct CatalogEndpoint {
+    interface: Option<Text>,
+    region_id: Option<Text>,
+    region: Option<Text>,
+    url: Option<String>,
+}
+
+impl Body {
+    fn complete(self, header: HeaderValue, credentials: &Credentials) -> Result<Token> {
+        let project =
+            self.project.ok_or_else(|| Error::new(Fault::Refused, "the token has no project; set project_name"))?;
+        let mut listed = Vec::new();
+        for service in self.catalog.unwrap_or_default() {
+            for entry in service.endpoints.unwrap_or_default() {
+                let url = entry.url.unwrap_or_default();
+                let Some(origin) = Origin::of(&url) else { continue };
+                let service = service.r#type.clone().unwrap_or_default();
+                let region = entry.region_id.or(entry.region).unwrap_or_default();
+                listed
+                    .push((Endpoint { service, interface: entry.interface.unwrap_or_default(), region, origin }, url));
+            }
+        }
+        let pick = |service: Service, region: Option<&str>| {
+            service.catalog_types().iter().find_map(|name| {
+                listed.iter().find(|(endpoint, _)| {
+                    endpoint.service == *name
+                        && endpoint.interface == &*credentials.interface
+                        && region.is_none_or(|region| endpoint.region == region)
+                })
+            })
+        };
+        // With no region given, the other services must come from the one in which Heat was found.
+        let region = credentials.region.as_deref().or_else(|| Some(&pick(Service::Heat, None)?.0.region));
+        let root = |service: Service| {
+            let configured = credentials.overrides.iter().find(|(overridden, _)| *overridden == service);
+            let url = match configured {
+                _ if service == Service::Keystone => Some(credentials.auth_url.to_string()),
+                Some((_, url)) => Some(url.to_string()),
+                None => pick(service, region).map(|(_, url)| url.clone()),
+            };
+            url.and_then(|url| Url::parse(&service.root(&url, &project.id)).ok()).ok_or_else(|| {
+                let (interface, name) = (&credentials.interface, service.catalog_types()[0]);
+                let place = region.map(|region| format!(" in region {region}")).unwrap_or_default();
+                let mend = if service == Service::Heat { "; check region_name and interface" } else { "" };
+                Error::new(Fault::NoEndpoint, format!("the catalog has no {interface} {name} endpoint{place}{mend}"))
+            })
+        };
+        // Counted on Keystone's own clock, so that skew does not matter.
+        let life = self.expires_at.since(self.issued_at.unwrap_or_else(Time::now)).max(Duration::from_secs(1));
+        let is_for_guests = |endpoint: &&Endpoint| {
+            ["identity", "orchestration", "cloudformation", "object-store", "messaging", "container-infra"]
+                .contains(&endpoint.service.as_str())
+        };
+        Ok(Token {
+            header,
+            renew_at: Instant::now() + life.mul_f64(RENEW_AT_SHARE_OF_LIFE),
+            dies_at: Instant::now() + life,
+            expires_at: self.expires_at,
+            user: self.user.unwrap_or_default().name,
+            roles: self.roles.unwrap_or_default().into_iter().map(|role| role.name).collect(),
+            region: region.unwrap_or_default().into(),
+            catalog: listed.iter().map(|(endpoint, _)| endpoint).filter(is_for_guests).cloned().collect(),
+            roots: Service::ALL.map(root).into(),
+            project_id: project.id,
+            project_name: project.name,
+        })
+    }
+}
+
+impl std::fmt::Debug for Keystone {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Keystone")
+    }
+}
+
+impl From<Error> for openstack::Error {
+    fn from(error: Error) -> Self {
+        let kind = if error.fault == Fault::NoEndpoint {
+            ErrorKind::EndpointNotFound
+        } else {
+            ErrorKind::AuthenticationFailed
+        };
+        Self::new(kind, error.message)
+    }
+}
+
+#[async_trait]
+impl AuthType for Keystone {
+    async fn authenticate(&self, _: &Client, request: RequestBuilder) -> Result<RequestBuilder, openstack::Error> {
+        Ok(request.header("X-Auth-Token", self.token().await?.header.clone()))
+    }
+
+    /// The region and interface were applied at login, so the session's filters are not used.
+    async fn get_endpoint(&self, _: &Client, service_type: &str, _: &EndpointFilters) -> Result<Url, openstack::Error> {
+        let service = Service::ALL.into_iter().find(|service| service.catalog_types().contains(&service_type));
+        let service = service.ok_or_else(|| Error::new(Fault::NoEndpoint, format!("{service_type} is not read")))?;
+        Ok(self.token().await?.root(service)?.clone())
+    }
+
+    async fn refresh(&self, _: &Client) -> Result<(), openstack::Error> {
+        Ok(self.token().await.map(drop)?)
+    }
+}

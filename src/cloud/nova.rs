@@ -1,0 +1,73 @@
+//! Nova's view of a server. No microversion is sent: from 2.3 an admin would be given the server's user data.
+
+use serde::Deserialize;
+
+use super::{Call, Cloud, Result, Service};
+use crate::observation::NovaServer;
+use crate::text::Text;
+use crate::time::Time;
+
+const CONSOLE_LINES: u32 = 1000;
+
+pub async fn server(cloud: &Cloud, id: &str) -> Result<NovaServer> {
+    #[derive(Deserialize)]
+    struct Show {
+        server: Server,
+    }
+    #[derive(Deserialize)]
+    struct Server {
+        name: Text,
+        status: Text,
+        #[serde(rename = "OS-EXT-STS:task_state")]
+        task: Option<Text>,
+        #[serde(rename = "OS-EXT-SRV-ATTR:host")]
+        host: Option<Text>,
+        fault: Option<Fault>,
+    }
+    #[derive(Deserialize)]
+    struct Fault {
+        message: Option<String>,
+    }
+    let Show { server } = cloud.get(Service::Nova, "server_show", &["servers", id], &[]).await?;
+    let fault = server.fault.and_then(|fault| fault.message).map(|message| Text::reason(&message));
+    Ok(NovaServer {
+        name: server.name,
+        status: server.status,
+        task: server.task,
+        host: server.host,
+        fault,
+        last_action: None,
+    })
+}
+
+/// The last thing that was done to the server, such as `stop`, and when.
+pub async fn last_action(cloud: &Cloud, id: &str) -> Result<Option<(Text, Time)>> {
+    #[derive(Deserialize)]
+    struct List {
+        #[serde(rename = "instanceActions", default)]
+        actions: Vec<Action>,
+    }
+    #[derive(Deserialize)]
+    struct Action {
+        action: Text,
+        start_time: Time,
+    }
+    let list: List = cloud.get(Service::Nova, "server_actions", &["servers", id, "os-instance-actions"], &[]).await?;
+    Ok(list
+        .actions
+        .into_iter()
+        .min_by_key(|done| std::cmp::Reverse(done.start_time))
+        .map(|done| (done.action, done.start_time)))
+}
+
+/// The end of the console log, raw. It may hold secrets, and must not be kept or shown.
+pub async fn console(cloud: &Cloud, id: &str) -> Result<String> {
+    #[derive(Deserialize)]
+    struct Console {
+        output: Option<String>,
+    }
+    let body = Some(serde_json::json!({ "os-getConsoleOutput": { "length": CONSOLE_LINES } }));
+    let path = ["servers", id, "action"];
+    let console: Console = cloud.fetch(Call { body, ..Call::new(Service::Nova, "server_console", &path, &[]) }).await?;
+    Ok(console.output.unwrap_or_default())
+}

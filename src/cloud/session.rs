@@ -1,0 +1,202 @@
+//! The one way to an OpenStack service: through the `openstack` crate's session, within the budget.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use openstack::session::Session;
+use reqwest::{Client, Method};
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
+
+use super::clock::parse_http_date;
+use super::keystone::{Keystone, Token};
+use super::throttle::Throttle;
+use super::{Clock, Error, Fault, Meter, Result, Service, credentials, http};
+use crate::lock::lock;
+use crate::settings::Settings;
+
+/// How long a service other than Heat is left alone once it has hung, so that evidence cannot hold up verdicts.
+const REST_AFTER_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a 401 is not blamed on the token, once a new token has got one too.
+const DISTRUST: Duration = Duration::from_secs(30);
+const DISTRUST_OTHERS: Duration = Duration::from_secs(3600);
+
+pub struct Cloud {
+    pub clock: Clock,
+    pub meter: Meter,
+    /// Where the credential was found.
+    pub source: String,
+    pub(super) client: Client,
+    keystone: Keystone,
+    /// A session caches its endpoints, so each token gets a new one.
+    session: Mutex<Option<(Arc<Token>, Session)>>,
+    lanes: [Lane; Service::ALL.len()],
+}
+
+struct Lane {
+    throttle: Throttle,
+    /// Until then a 401 means a missing access rule, which a new login would not mend.
+    refuses_until: Mutex<Option<Instant>>,
+}
+
+/// One read-only request.
+pub struct Call<'a> {
+    pub service: Service,
+    /// Its label in `api_requests_total`.
+    pub name: &'static str,
+    /// Segments below the service's versioned root, not yet percent-encoded.
+    pub path: &'a [&'a str],
+    pub query: &'a [(&'a str, &'a str)],
+    /// Makes it a POST, as Nova's console log needs.
+    pub body: Option<serde_json::Value>,
+    pub timeout: Option<Duration>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(service: Service, name: &'static str, path: &'a [&'a str], query: &'a [(&'a str, &'a str)]) -> Self {
+        Self { service, name, path, query, body: None, timeout: None }
+    }
+}
+
+impl Cloud {
+    /// Checks the credential's form, and contacts nothing.
+    pub fn new(settings: &Settings, meter: Meter) -> anyhow::Result<Self> {
+        let found = credentials::find(&settings.cloud)?;
+        let poll = &settings.poll;
+        let client = http::client(&found.tls, poll.request_timeout.0)?;
+        let lane = |_| Lane {
+            throttle: Throttle::new(poll.requests_per_second.0, poll.concurrency.0),
+            refuses_until: Mutex::default(),
+        };
+        Ok(Self {
+            clock: Clock::default(),
+            keystone: Keystone::new(settings.cloud.clone(), client.clone(), meter.clone()),
+            meter,
+            source: found.source,
+            client,
+            session: Mutex::default(),
+            lanes: Service::ALL.map(lane),
+        })
+    }
+
+    /// Logs in if need be.
+    pub async fn token(&self) -> Result<Arc<Token>> {
+        self.keystone.token().await
+    }
+
+    pub fn current_token(&self) -> Option<Arc<Token>> {
+        self.keystone.current()
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        service: Service,
+        name: &'static str,
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<T> {
+        self.fetch(Call::new(service, name, path, query)).await
+    }
+
+    pub async fn fetch<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T> {
+        let body = Box::pin(self.send_with_one_new_login(&call)).await?;
+        let parsed = http::parse(&call.service.to_string(), &body);
+        self.meter.count(call.name, &parsed);
+        parsed
+    }
+
+    async fn send_with_one_new_login(&self, call: &Call<'_>) -> Result<Vec<u8>> {
+        // Such a segment would lead to another call, perhaps one with side effects.
+        if call.path.iter().any(|segment| matches!(*segment, "" | "." | "..") || segment.contains('/')) {
+            return Err(Error::new(Fault::Refused, "its name cannot be put in a URL"));
+        }
+        let refuses_until = &self.lanes[call.service as usize].refuses_until;
+        let is_unauthorized =
+            |outcome: &Result<_>| outcome.as_ref().is_err_and(|error| error.fault == Fault::Unauthorized);
+        let token = self.token().await?;
+        let first = self.send(call, &token).await;
+        if first.is_ok() && call.service == Service::Heat {
+            *lock(refuses_until) = None;
+        }
+        if !is_unauthorized(&first) || lock(refuses_until).is_some_and(|until| Instant::now() < until) {
+            return first;
+        }
+        self.keystone.forget(&token);
+        let second = self.send(call, &self.token().await?).await;
+        if is_unauthorized(&second) {
+            let distrust = if call.service == Service::Heat { DISTRUST } else { DISTRUST_OTHERS };
+            *lock(refuses_until) = Some(Instant::now() + distrust);
+        }
+        second
+    }
+
+    async fn session(&self, token: &Arc<Token>) -> Result<Session, openstack::Error> {
+        if let Some((_, session)) = lock(&self.session).as_ref().filter(|(owner, _)| Arc::ptr_eq(owner, token)) {
+            return Ok(session.clone());
+        }
+        let session = Session::new_with_client(self.client.clone(), self.keystone.clone()).await?;
+        *lock(&self.session) = Some((token.clone(), session.clone()));
+        Ok(session)
+    }
+
+    async fn signed(&self, call: &Call<'_>, token: &Arc<Token>) -> Result<reqwest::RequestBuilder, openstack::Error> {
+        let session = self.session(token).await?;
+        let url = session.get_endpoint(call.service, call.path).await?;
+        let method = if call.body.is_some() { Method::POST } else { Method::GET };
+        let mut request = self.client.request(method, url).query(call.query).header("Accept", "application/json");
+        if let Some(body) = &call.body {
+            request = request.json(body);
+        }
+        if let Some(timeout) = call.timeout {
+            request = request.timeout(timeout);
+        }
+        session.auth_type().authenticate(&self.client, request).await
+    }
+
+    async fn send(&self, call: &Call<'_>, token: &Arc<Token>) -> Result<Vec<u8>> {
+        let peer = format!("{} at {}", call.service, token.root(call.service)?.origin().ascii_serialization());
+        let throttle = &self.lanes[call.service as usize].throttle;
+        let _turn = throttle.turn().await.map_err(|_| {
+            Error::new(Fault::Throttled, format!("{peer} is overloaded, and is being left alone for a while"))
+        })?;
+        let request = self.signed(call, token).await.map_err(|error| Error::new(Fault::Login, error.to_string()))?;
+        let started = Instant::now();
+        let outcome = self.exchange(call.service, &peer, request).await;
+        tracing::trace!("{} took {} ms", call.name, started.elapsed().as_millis());
+        throttle.note(started.elapsed(), outcome.as_ref().is_err_and(Error::is_outage));
+        if let Err(error) = &outcome {
+            tracing::debug!("{}: {error}", call.name);
+            self.meter.count(call.name, &outcome);
+            if error.fault == Fault::Timeout && call.service != Service::Heat {
+                throttle.pause(REST_AFTER_TIMEOUT);
+            }
+        }
+        outcome
+    }
+
+    async fn exchange(&self, service: Service, peer: &str, request: reqwest::RequestBuilder) -> Result<Vec<u8>> {
+        let started = Instant::now();
+        let response = request.send().await.map_err(|error| Error::of_transport(peer, &error).with_tls_mend())?;
+        let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let status = response.status();
+        if status.is_success() {
+            if let Some(date) = header("Date").filter(|_| service == Service::Heat) {
+                self.clock.set(date, started.elapsed());
+            }
+            return http::body(peer, response).await;
+        }
+        if let Some(after) = header("Retry-After") {
+            let now = header("Date").and_then(parse_http_date).unwrap_or_else(|| self.clock.now());
+            let length = after.trim().parse().ok().map(Duration::from_secs);
+            let length = length.or_else(|| Some(parse_http_date(after)?.since(now)));
+            self.lanes[service as usize].throttle.pause(length.unwrap_or_default());
+        }
+        if status == ::http::StatusCode::SERVICE_UNAVAILABLE && service == Service::Heat {
+            let body = http::body(peer, response).await.unwrap_or_default();
+            if String::from_utf8_lossy(&body).contains("All heat engines are down") {
+                return Err(Error::new(Fault::NoEngine, "no heat-engine is running; start one"));
+            }
+        }
+        Err(Error::of_status(peer, status))
+    }
+}

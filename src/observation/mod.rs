@@ -1,0 +1,78 @@
+//! Everything that was read about one stack: plain data, with no secret in it.
+//!
+//! Recordings store these types, so a field may be added with a default, but never renamed or removed.
+
+mod evidence;
+pub mod recording;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::evidence::*;
+pub use self::tree::*;
+use crate::state::{Action, Status};
+use crate::text::Text;
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    /// By Heat's clock.
+    pub observed_at: Time,
+    pub stack: Profile,
+    pub run: Run,
+    /// The action before `run`, if that one failed, rebuilt from its events.
+    pub earlier: Option<Box<Run>>,
+    #[serde(default)]
+    pub evidence: Evidence,
+    pub usual: Option<Arc<UsualTimes>>,
+    /// What could not be read, with the reason.
+    #[serde(default)]
+    pub unchecked: Vec<Text>,
+}
+
+/// What stays the same through one action of a root stack.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub id: Text,
+    pub name: Text,
+    pub project_id: Text,
+    pub project_name: Option<Text>,
+    pub region: Text,
+    #[serde(default)]
+    pub tags: Vec<Text>,
+    pub timeout_mins: Option<u32>,
+    pub cluster_uuid: Option<Text>,
+    #[serde(default)]
+    pub parameters: Parameters,
+}
+
+/// One action of a root stack.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub action: Action,
+    pub status: Status,
+    pub reason: Option<Text>,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+    pub root: Branch,
+}
+
+/// How long the steps of one action of one shape of template take when they succeed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UsualTimes {
+    /// Seconds, by [`Place::step`]. A container is a step too.
+    pub steps: BTreeMap<Text, u32>,
+}
+
+impl Observation {
+    /// The action whose blockers explain the stack's state: after a finished rollback, the one that failed.
+    pub fn telling_run(&self) -> &Run {
+        match &self.earlier {
+            Some(earlier) if (self.run.action, self.run.status) == (Action::Rollback, Status::Complete) => earlier,
+            _ => &self.run,
+        }
+    }
+}

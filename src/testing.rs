@@ -1,0 +1,20 @@
+//! Shared by the unit tests.
+
+use std::path::Path;
+
+use proptest::test_runner::{Config, RngSeed};
+
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(18004), cases: 128, failure_persistence: None, ..Config::default() }
+}
+
+/// Compares with a committed file, given from the top of the project. `UPDATE_GOLDEN=1` rewrites it.
+pub fn assert_golden(path: &str, actual: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("UPDATE_GOLDEN").is_some() {
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, actual).unwrap();
+    }
+    let expected = std::fs::read_to_string(&path).unwrap_or_default();
+    assert!(expected == actual, "{} differs; run UPDATE_GOLDEN=1 cargo test --lib and read the diff", path.display());
+}
