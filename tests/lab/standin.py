@@ -47,7 +47,7 @@ OBJECT = re.compile(
     r"(?:/compute/v2\.1/(server)|/network/v2\.0/(network|subnet|port|router)|/volume/v3/\w+/(volume)"
     r"|/load-balancer/v2(?:\.0)?/lbaas/(loadbalancer))s(?:/([^/]+)(?:/(.+))?)?"
 )
-refusals = {}
+refusals, deleted = {}, set()
 lock = threading.Lock()
 
 
@@ -114,6 +114,7 @@ def route(method, path, query, body, microversion):
         return 200, server_part(item, part, body)
     if method == "DELETE":
         del objects[kind][name]
+        deleted.add(name)
         return 204, None
     if method == "PUT":
         item.update(body[kind])
@@ -125,7 +126,7 @@ def route(method, path, query, body, microversion):
 def absent_port(url):
     """Heat checks that a server's port exists, even where the template's ports are OS::Heat::None."""
     asked = re.fullmatch(r"/network/v2\.0/ports(?:/|\?.*\bid=)([0-9a-f-]{36})\b.*", url.geturl())
-    if asked and asked[1] not in objects["port"]:
+    if asked and asked[1] not in objects["port"] and asked[1] not in deleted:
         port = store.DEFAULTS["port"] | {"id": asked[1]}
         return {"ports": [port]} if url.path.endswith("s") else {"port": port}
 
