@@ -1,11 +1,32 @@
-//! The `[balancers]` settings.
+//! Load-balancer membership and stuck Cluster API machines.
+//!
+//! `stacks` and `cluster_api` read a [`Survey`], `compare` turns it into [`Findings`], and the rest renders those.
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {}
+mod causes;
+mod check;
+#[cfg(feature = "cluster-api")]
+mod cluster_api;
+mod compare;
+mod findings;
+mod metrics;
+mod octavia;
+mod settings;
+mod sources;
+mod stacks;
+mod survey;
+mod sweep;
+pub mod terminal;
 
-impl Settings {
-    pub fn validate(&self) -> anyhow::Result<()> {
-        Ok(())
-    }
+pub use self::check::check;
+pub use self::compare::compare;
+pub use self::findings::{Cause, Finding, FindingId, Findings, Source};
+pub use self::metrics::metrics;
+pub use self::settings::Settings;
+pub use self::survey::Survey;
+pub use self::sweep::sweep_once;
+
+/// The silent success, from a bundled survey, through the real comparison.
+pub fn demo() -> Findings {
+    let survey = Survey::parse(include_str!("../cli/demo/silent-success.json")).expect("a test reads it");
+    compare(&survey, Settings::default().patience())
 }

@@ -1,0 +1,147 @@
+//! Looks up the balancers that AWSClusters declare.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Lookup;
+use super::declared::Wanted;
+use crate::balancers::sources::aws::{Aws, LoadBalancer, Target, TargetGroup};
+use crate::balancers::survey::{Balancer, Health, Member, Pool, Provider};
+use crate::cloud;
+use crate::settings::Settings;
+use crate::text::Text;
+
+/// AWS for the length of one sweep.
+pub struct AwsSweep {
+    client: Result<Aws, String>,
+    /// Why each region that did not answer did not.
+    unreachable: BTreeMap<String, String>,
+    /// The identities that have led to a balancer in our account.
+    ours: BTreeSet<Text>,
+}
+
+impl AwsSweep {
+    pub async fn begin(settings: &Settings) -> Self {
+        let (timeout, metadata_service) = (settings.poll.request_timeout.0, settings.balancers.aws_metadata_service);
+        let client = Aws::connect(timeout, metadata_service).await.map_err(|error| format!("AWS: {error:#}."));
+        Self { client, unreachable: BTreeMap::new(), ours: BTreeSet::new() }
+    }
+
+    pub async fn look_up(&mut self, wanted: &Wanted) -> Lookup {
+        let (name, region) = (&wanted.balancer.name, wanted.balancer.region.as_deref().unwrap_or_default());
+        let aws = match (&self.client, self.unreachable.get(region)) {
+            (Err(reason), _) | (_, Some(reason)) => return Lookup::Failed(reason.clone()),
+            (Ok(aws), None) => aws,
+        };
+        let found = match wanted.balancer.provider {
+            Provider::AwsClassic => aws.classic_balancer(region, name).await,
+            _ => aws.balancer(region, name).await,
+        };
+        match found {
+            Ok(Some(found)) => match (wanted.account.as_deref(), found.arn.as_deref().and_then(account_of)) {
+                (Some(theirs), Some(ours)) if theirs != ours => {
+                    Lookup::Elsewhere(format!("it is in AWS account {theirs}"))
+                }
+                _ => {
+                    self.ours.extend(wanted.identity.clone());
+                    Lookup::Found(surveyed(&wanted.balancer, found))
+                }
+            },
+            Ok(None) => Lookup::Found(Balancer { absent: true, ..wanted.balancer.clone() }),
+            Err(error) if error.downcast_ref().is_some_and(cloud::Error::is_outage) => {
+                let reason = format!("AWS in {region}: {error}.");
+                self.unreachable.insert(region.to_owned(), reason.clone());
+                Lookup::Failed(reason)
+            }
+            Err(error) => Lookup::Failed(format!("AWS, load balancer {name}: {error:#}.")),
+        }
+    }
+
+    /// Why "not found" may only mean another account. Ask once all balancers have been looked up.
+    pub fn doubt(&self, wanted: &Wanted) -> Option<String> {
+        let identity = wanted.identity.as_ref().filter(|identity| !self.ours.contains(*identity))?;
+        Some(format!("it is not in this AWS account, and {identity} may lead to another"))
+    }
+}
+
+pub fn account_of(arn: &str) -> Option<&str> {
+    arn.split(':').nth(4).filter(|account| !account.is_empty())
+}
+
+fn surveyed(declared: &Balancer, found: LoadBalancer) -> Balancer {
+    let takes_machines = |group: &&TargetGroup| !matches!(group.target_type.as_deref(), Some("lambda" | "alb"));
+    let mut pools: Vec<Pool> = found.groups.iter().filter(takes_machines).map(pool).collect();
+    if found.groups.is_empty() {
+        pools.push(Pool { absent: true, ..Pool::default() });
+    }
+    Balancer {
+        scheme: found.scheme.as_deref().map(Text::new),
+        not_active: found.state.as_deref().filter(|state| matches!(*state, "provisioning" | "failed")).map(Text::new),
+        pools,
+        ..declared.clone()
+    }
+}
+
+fn pool(group: &TargetGroup) -> Pool {
+    Pool {
+        name: Text::new(&group.name),
+        id: Text::new(&group.arn),
+        by_address: group.target_type.as_deref() == Some("ip"),
+        members: group.targets.iter().filter_map(member).collect(),
+        ..Pool::default()
+    }
+}
+
+/// None for a target that has been deregistered, and is listed only until its connections end.
+fn member(target: &Target) -> Option<Member> {
+    let description = target.description.as_deref().filter(|text| !matches!(*text, "" | "N/A"));
+    let says = |words: &str| description.is_some_and(|text| text.contains(words));
+    let health = match (target.state.as_str(), target.reason.as_deref()) {
+        ("draining" | "unhealthy.draining", _) | (_, Some("Target.NotRegistered")) => return None,
+        _ if says("deregistration currently in progress") => return None,
+        ("healthy" | "InService", _) => Health::Healthy,
+        // A group that no listener uses is checked by nothing.
+        ("unused", Some("Target.NotInUse")) => Health::Resting,
+        ("OutOfService", _) if says("registration is still in progress") => Health::Unknown,
+        ("unhealthy" | "unused" | "OutOfService", _) => Health::Unhealthy,
+        _ => Health::Unknown,
+    };
+    let detail = description.or(target.reason.as_deref()).map(|text| format!(" ({})", text.trim_end_matches('.')));
+    Some(Member {
+        id: Text::new(&target.id),
+        address: target.id.parse().ok(),
+        port: target.port,
+        health,
+        status: Text::new(format!("{}{}", target.state, detail.unwrap_or_default())),
+        ..Member::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// moto gives only a few of the states that AWS documents.
+    #[test]
+    fn each_state_of_a_target_has_its_health() {
+        let registering = "Instance registration is still in progress.";
+        for (state, reason, description, expected) in [
+            ("healthy", None, None, Some(Health::Healthy)),
+            ("initial", Some("Elb.InitialHealthChecking"), None, Some(Health::Unknown)),
+            ("unavailable", Some("Target.HealthCheckDisabled"), None, Some(Health::Unknown)),
+            ("unhealthy", Some("Target.Timeout"), None, Some(Health::Unhealthy)),
+            ("unused", Some("Target.InvalidState"), None, Some(Health::Unhealthy)),
+            ("unused", Some("Target.NotInUse"), None, Some(Health::Resting)),
+            ("unused", Some("Target.NotRegistered"), None, None),
+            ("draining", Some("Target.DeregistrationInProgress"), None, None),
+            ("unhealthy.draining", None, None, None),
+            ("InService", None, Some("N/A"), Some(Health::Healthy)),
+            ("InService", None, Some("Instance deregistration currently in progress."), None),
+            ("OutOfService", None, Some(registering), Some(Health::Unknown)),
+            ("OutOfService", None, Some("Instance is in stopped state."), Some(Health::Unhealthy)),
+        ] {
+            let (reason, description) = (reason.map(String::from), description.map(String::from));
+            let target = Target { id: "i-1".into(), port: None, state: state.into(), reason, description };
+            assert_eq!(member(&target).map(|member| member.health), expected, "{target:?}");
+        }
+    }
+}

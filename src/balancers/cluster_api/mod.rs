@@ -1,0 +1,128 @@
+//! Surveys the clusters of a Cluster API management cluster, and their balancers in Octavia or AWS.
+
+mod aws;
+mod declared;
+mod machines;
+mod openstack;
+
+use self::aws::AwsSweep;
+use self::declared::Declared;
+use super::compare::of_balancers;
+use super::findings::{Scope, Source};
+use super::survey::{Balancer, Cluster, Gap, Machine, Provider, State, Survey};
+use crate::balancers::sources::kubernetes::{Access, Kubernetes};
+use crate::cloud::Cloud;
+use crate::settings::Settings;
+
+/// What came of asking for one balancer.
+enum Lookup {
+    /// It was read, or it is known to be absent.
+    Found(Balancer),
+    /// It is in another cloud, region or account, for this reason.
+    Elsewhere(String),
+    Failed(String),
+}
+
+pub async fn survey(settings: &Settings, cloud: Option<&Cloud>, survey: &mut Survey) {
+    survey.sources.insert(Source::Kubernetes);
+    if let Err(error) = read(settings, cloud, survey).await {
+        let reason = format!("Kubernetes: {error:#}.");
+        survey.gaps.push(Gap::failed(Source::Kubernetes, Scope::whole(Source::Kubernetes), reason));
+    }
+}
+
+async fn read(settings: &Settings, cloud: Option<&Cloud>, survey: &mut Survey) -> anyhow::Result<()> {
+    let ours = &settings.balancers;
+    let access = match &ours.kubeconfig {
+        Some(path) => Access::Kubeconfig { path: path.clone(), context: ours.context.clone() },
+        None => Access::InCluster,
+    };
+    let kubernetes = Kubernetes::connect(&access, settings.poll.request_timeout.0).await?;
+    let (declared, gaps) = declared::read(&kubernetes, ours).await?;
+    survey.gaps.extend(gaps);
+    let mut clusters = with_balancers(declared, settings, cloud, survey).await;
+
+    // Machines may have come or gone while the balancers were read, so a finding has to hold for a second list.
+    if clusters.iter().any(|cluster| !of_balancers(cluster, survey.observed_at, ours.patience()).is_empty()) {
+        let (later, _) = declared::read(&kubernetes, ours).await?;
+        clusters.retain_mut(|cluster| {
+            let same = later.iter().find(|declared| declared.cluster.scope() == cluster.scope());
+            same.map(|declared| allow_for_changes(cluster, &declared.cluster)).is_some()
+        });
+    }
+    survey.clusters.extend(clusters);
+    Ok(())
+}
+
+async fn with_balancers(
+    declared: Vec<Declared>,
+    settings: &Settings,
+    cloud: Option<&Cloud>,
+    survey: &mut Survey,
+) -> Vec<Cluster> {
+    let mut aws: Option<AwsSweep> = None;
+    let mut looked_up = Vec::new();
+    for Declared { cluster, wanted } in declared {
+        let mut lookups = Vec::new();
+        for wanted in wanted {
+            let (source, lookup) = if wanted.balancer.provider == Provider::Octavia {
+                (Source::Octavia, openstack::look_up(cloud, &cluster, &wanted).await)
+            } else {
+                let aws = match &mut aws {
+                    Some(aws) => aws,
+                    None => aws.insert(AwsSweep::begin(settings).await),
+                };
+                (Source::Aws, aws.look_up(&wanted).await)
+            };
+            survey.sources.insert(source);
+            lookups.push((source, wanted, lookup));
+        }
+        looked_up.push((cluster, lookups));
+    }
+
+    let mut clusters = Vec::new();
+    for (mut cluster, lookups) in looked_up {
+        for (source, wanted, lookup) in lookups {
+            let name = &wanted.balancer.name;
+            let elsewhere = |why| Gap {
+                scope: None,
+                failed: None,
+                reason: format!("Load balancer {name} of cluster {}/{}: {why}.", cluster.namespace, cluster.name)
+                    .into(),
+            };
+            match lookup {
+                Lookup::Found(found) => {
+                    match aws.as_ref().filter(|_| found.absent).and_then(|aws| aws.doubt(&wanted)) {
+                        Some(why) => survey.gaps.push(elsewhere(why)),
+                        None => cluster.balancers.push(found),
+                    }
+                }
+                Lookup::Elsewhere(why) => survey.gaps.push(elsewhere(why)),
+                Lookup::Failed(reason) => {
+                    let scope = Scope { balancer: Some(name.clone()), ..cluster.scope() };
+                    survey.gaps.push(Gap::failed(source, scope, reason));
+                }
+            }
+        }
+        clusters.push(cluster);
+    }
+    clusters
+}
+
+/// A machine is expected in a pool only if it was up both times, and is no stranger if it was there either time.
+fn allow_for_changes(cluster: &mut Cluster, later: &Cluster) {
+    for machine in &mut cluster.machines {
+        match later.machines.iter().find(|other| other.name == machine.name) {
+            None => machine.state = State::Leaving,
+            Some(now) if machine.state == State::Up && now.state != State::Up => machine.state = now.state,
+            Some(now) if machine.state != State::Up => {
+                (machine.ids, machine.addresses) = (now.ids.clone(), now.addresses.clone())
+            }
+            Some(_) => {}
+        }
+    }
+    let is_new = |machine: &&Machine| !cluster.machines.iter().any(|known| known.name == machine.name);
+    let new: Vec<Machine> =
+        later.machines.iter().filter(is_new).map(|new| Machine { state: State::Starting, ..new.clone() }).collect();
+    cluster.machines.extend(new);
+}

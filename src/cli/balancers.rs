@@ -1,0 +1,72 @@
+//! `heat-watchdog balancers`: one sweep of load-balancer membership.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Format;
+use crate::balancers::{self, Survey};
+use crate::cloud::{Cloud, Meter, credentials};
+use crate::files::{self, MIB};
+use crate::settings::Settings;
+
+const MAX_SURVEY_BYTES: u64 = 64 * MIB;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Read this Cluster API management cluster
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Use this context of the kubeconfig, and not its current one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Compare finished Heat stacks with Octavia [default: unless Kubernetes is read]
+    #[arg(long)]
+    heat: bool,
+    /// Also write what was read to this file
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Compare a file that --save wrote, and contact nothing
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["kubeconfig", "context", "heat", "save"])]
+    from: Option<PathBuf>,
+}
+
+pub async fn run(args: Args, mut settings: Settings, format: Format) -> Result<u8> {
+    let survey = match &args.from {
+        Some(path) => Survey::parse(&files::read_text(path, MAX_SURVEY_BYTES)?)
+            .with_context(|| format!("cannot use {}", path.display()))?,
+        None => sweep(&args, &mut settings).await?,
+    };
+    let findings = balancers::compare(&survey, settings.balancers.patience());
+    match format {
+        Format::Text => print!("{}", balancers::terminal::render(&findings)),
+        Format::Json => println!("{}", serde_json::to_string_pretty(&findings)?),
+    }
+    if let Some(path) = &args.save {
+        files::replace(path, &serde_json::to_vec(&survey)?)?;
+    }
+    Ok(match (findings.findings.is_empty(), findings.is_complete()) {
+        (false, _) => 2,
+        (true, false) => 3,
+        (true, true) => 0,
+    })
+}
+
+async fn sweep(args: &Args, settings: &mut Settings) -> Result<Survey> {
+    let has_credential = credentials::are_configured(&settings.cloud);
+    let ours = &mut settings.balancers;
+    if let Some(path) = &args.kubeconfig {
+        // A configured context belongs to the configured file.
+        (ours.kubeconfig, ours.context, ours.in_cluster) = (Some(path.clone()), None, false);
+    }
+    ours.context = args.context.clone().or(ours.context.take());
+    ours.validate()?;
+    ensure!(args.context.is_none() || ours.kubeconfig.is_some(), "--context needs --kubeconfig FILE");
+    ensure!(
+        ours.is_on() || args.heat || has_credential,
+        "nothing to compare; pass --kubeconfig FILE for Cluster API, or give an OpenStack credential for Heat's stacks"
+    );
+    ours.heat |= args.heat || !ours.reads_kubernetes();
+    let cloud = (has_credential || ours.heat).then(|| Cloud::new(settings, Meter::default())).transpose()?;
+    Ok(balancers::sweep_once(settings, cloud.as_ref()).await)
+}
