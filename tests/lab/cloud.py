@@ -174,7 +174,8 @@ class Cloud:
 
     def set_endpoint(self, kind, interface, url):
         service = self.keystone("GET", f"/services?type={kind}")["services"][0]["id"]
-        [endpoint] = self.keystone("GET", f"/endpoints?service_id={service}&interface={interface}")["endpoints"]
+        query = f"service_id={service}&interface={interface}&region_id=RegionOne"
+        [endpoint] = self.keystone("GET", f"/endpoints?{query}")["endpoints"]
         self.keystone("PATCH", f"/endpoints/{endpoint['id']}", {"endpoint": {"url": url}})
 
     def hand_guests(self, keystone=None, heat=None, cfn=None):
