@@ -30,15 +30,13 @@ pub fn compare(survey: &Survey, patience: Patience) -> Findings {
     let mut unchecked: Vec<_> = survey.gaps.iter().map(|gap| gap.reason.clone()).collect();
     unchecked.sort();
     unchecked.dedup();
-    let mut result = Findings {
-        schema: SCHEMA,
-        observed_at: survey.observed_at,
-        findings,
-        unchecked,
-        unseen: survey.gaps.iter().filter_map(|gap| gap.scope.clone()).collect(),
-        sources,
-        checked,
-    };
+    let mut unseen: Vec<_> = survey.gaps.iter().filter_map(|gap| gap.scope.clone()).collect();
+    for scope in unseen.iter_mut().filter(|scope| scope.cluster.is_none()) {
+        scope.except =
+            survey.clusters.iter().map(|cluster| (cluster.namespace.clone(), cluster.name.clone())).collect();
+    }
+    let mut result =
+        Findings { schema: SCHEMA, observed_at: survey.observed_at, findings, unchecked, unseen, sources, checked };
     result.put_in_order();
     result
 }
@@ -145,7 +143,7 @@ impl Comparison<'_> {
         if namesake.is_some_and(|machine| machine.state != State::Up) {
             return None;
         }
-        let summary = format!("{} is in {}, and is no machine of the cluster.", member.label(), place(balancer, pool));
+        let summary = format!("{} is in {}, and leads to no machine of the cluster.", member.label(), place(balancer, pool));
         Some(Finding {
             machine: namesake.map(|machine| machine.name.clone()),
             member: Some(member.label()),

@@ -1,6 +1,6 @@
 //! The result of a sweep. The terminal, the API, the page, metrics and alerts all render this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
@@ -133,20 +133,24 @@ pub struct Scope {
     pub cluster: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub balancer: Option<Text>,
+    /// For a whole source: the namespace and name of each cluster that was compared all the same.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub except: BTreeSet<(Text, Text)>,
 }
 
 impl Scope {
     pub fn whole(source: Source) -> Self {
-        Self { source, namespace: None, cluster: None, balancer: None }
+        Self { source, namespace: None, cluster: None, balancer: None, except: BTreeSet::new() }
     }
 
     pub fn cluster(source: Source, namespace: &str, cluster: &str) -> Self {
-        Self { source, namespace: Some(namespace.into()), cluster: Some(cluster.into()), balancer: None }
+        Self { namespace: Some(namespace.into()), cluster: Some(cluster.into()), ..Self::whole(source) }
     }
 
     fn touches(&self, namespace: &str, cluster: &str) -> bool {
         self.namespace.as_deref().is_none_or(|ours| ours == namespace)
             && self.cluster.as_deref().is_none_or(|ours| ours == cluster)
+            && !self.except.contains(&(namespace.into(), cluster.into()))
     }
 
     fn covers(&self, finding: &Finding) -> bool {

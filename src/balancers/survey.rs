@@ -249,7 +249,9 @@ impl Machine {
     pub fn is(&self, member: &Member, pool: &Pool) -> bool {
         let at_its_address = member.address.is_some_and(|address| self.addresses.contains(&address));
         let on_its_port = self.port.or(pool.port).is_none_or(|port| member.port == Some(port));
-        self.ids.contains(&member.id) || (at_its_address && on_its_port)
+        self.ids.contains(&member.id)
+            || (at_its_address && on_its_port)
+            || (self.addresses.is_empty() && self.named(member, pool))
     }
 
     /// Whether the member bears the name that Cluster API gives to this machine's member.

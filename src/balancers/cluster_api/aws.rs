@@ -17,13 +17,15 @@ pub struct AwsSweep {
     unreachable: BTreeMap<String, String>,
     /// The identities that have led to a balancer in our account.
     ours: BTreeSet<Text>,
+    /// Our account, once a balancer's ARN has shown it.
+    account: Option<Text>,
 }
 
 impl AwsSweep {
     pub async fn begin(settings: &Settings) -> Self {
         let (timeout, metadata_service) = (settings.poll.request_timeout.0, settings.balancers.aws_metadata_service);
         let client = Aws::connect(timeout, metadata_service).await.map_err(|error| format!("AWS: {error:#}."));
-        Self { client, unreachable: BTreeMap::new(), ours: BTreeSet::new() }
+        Self { client, unreachable: BTreeMap::new(), ours: BTreeSet::new(), account: None }
     }
 
     pub async fn look_up(&mut self, wanted: &Wanted) -> Lookup {
@@ -37,15 +39,13 @@ impl AwsSweep {
             _ => aws.balancer(region, name).await,
         };
         match found {
-            Ok(Some(found)) => match (wanted.account.as_deref(), found.arn.as_deref().and_then(account_of)) {
-                (Some(theirs), Some(ours)) if theirs != ours => {
-                    Lookup::Elsewhere(format!("it is in AWS account {theirs}"))
-                }
-                _ => {
+            Ok(Some(found)) => {
+                self.account = found.arn.as_deref().and_then(account_of).map(Text::new).or(self.account.take());
+                self.in_another_account(wanted).unwrap_or_else(|| {
                     self.ours.extend(wanted.identity.clone());
                     Lookup::Found(surveyed(&wanted.balancer, found))
-                }
-            },
+                })
+            }
             Ok(None) => Lookup::Found(Balancer { absent: true, ..wanted.balancer.clone() }),
             Err(error) if error.downcast_ref().is_some_and(cloud::Error::is_outage) => {
                 let reason = format!("AWS in {region}: {error}.");
@@ -56,10 +56,22 @@ impl AwsSweep {
         }
     }
 
-    /// Why "not found" may only mean another account. Ask once all balancers have been looked up.
-    pub fn doubt(&self, wanted: &Wanted) -> Option<String> {
+    /// "Not found" may only mean another account. Ask once all balancers have been looked up.
+    pub fn doubt_absence(&self, wanted: &Wanted) -> Option<Lookup> {
+        if wanted.account.is_some() && self.account.is_some() {
+            return self.in_another_account(wanted);
+        }
         let identity = wanted.identity.as_ref().filter(|identity| !self.ours.contains(*identity))?;
-        Some(format!("it is not in this AWS account, and {identity} may lead to another"))
+        Some(Lookup::Failed(format!(
+            "Load balancer {} is not in this AWS account, but {identity} may lead to another; if it does, list its \
+             cluster in balancers.ignore.",
+            wanted.balancer.name
+        )))
+    }
+
+    fn in_another_account(&self, wanted: &Wanted) -> Option<Lookup> {
+        let (theirs, ours) = (wanted.account.as_ref()?, self.account.as_ref()?);
+        (theirs != ours).then(|| Lookup::Elsewhere(format!("it is in AWS account {theirs}, and we watch {ours}")))
     }
 }
 

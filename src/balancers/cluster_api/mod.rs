@@ -84,20 +84,15 @@ async fn with_balancers(
     for (mut cluster, lookups) in looked_up {
         for (source, wanted, lookup) in lookups {
             let name = &wanted.balancer.name;
-            let elsewhere = |why| Gap {
-                scope: None,
-                failed: None,
-                reason: format!("Load balancer {name} of cluster {}/{}: {why}.", cluster.namespace, cluster.name)
-                    .into(),
-            };
-            match lookup {
-                Lookup::Found(found) => {
-                    match aws.as_ref().filter(|_| found.absent).and_then(|aws| aws.doubt(&wanted)) {
-                        Some(why) => survey.gaps.push(elsewhere(why)),
-                        None => cluster.balancers.push(found),
-                    }
+            let is_absent = matches!(&lookup, Lookup::Found(found) if found.absent);
+            let doubt = aws.as_ref().filter(|_| is_absent).and_then(|aws| aws.doubt_absence(&wanted));
+            match doubt.unwrap_or(lookup) {
+                Lookup::Found(found) => cluster.balancers.push(found),
+                Lookup::Elsewhere(why) => {
+                    let reason =
+                        format!("Load balancer {name} of cluster {}/{}: {why}.", cluster.namespace, cluster.name);
+                    survey.gaps.push(Gap { scope: None, failed: None, reason: reason.into() });
                 }
-                Lookup::Elsewhere(why) => survey.gaps.push(elsewhere(why)),
                 Lookup::Failed(reason) => {
                     let scope = Scope { balancer: Some(name.clone()), ..cluster.scope() };
                     survey.gaps.push(Gap::failed(source, scope, reason));

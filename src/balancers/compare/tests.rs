@@ -95,6 +95,23 @@ fn a_gap_keeps_just_the_findings_that_it_hides() {
 }
 
 #[test]
+fn a_source_that_was_read_in_part_resolves_the_clusters_that_were_compared() {
+    let earlier = judged(&survey(vec![master(0)], Vec::new()));
+    let mut later = survey(vec![master(0)], vec![member(0, Health::Healthy)]);
+    later.gaps.push(Gap::for_now(Scope::whole(Source::Kubernetes), "some are left"));
+    let mut later = judged(&later);
+    later.keep_unseen(&earlier);
+    assert_eq!(later.findings, []);
+    assert!(later.could_see("team", "demo") && !later.could_see("team", "other"));
+}
+
+#[test]
+fn a_machine_that_shows_no_address_is_known_by_its_members_name() {
+    let machine = Machine { infrastructure_name: Some("cp-0".into()), ..master(0) };
+    assert_eq!(ids(vec![machine], vec![Member { name: "api-cp-0".into(), ..member(9, Health::Healthy) }]), []);
+}
+
+#[test]
 fn a_name_stays_one_word_of_a_suggested_command() {
     let name = "a; reboot $(id)";
     let machine = Machine { name: name.into(), unlabelled_role: Some("its label".into()), ..master(0) };

@@ -20,6 +20,7 @@ use crate::state::{Action, Status};
 use crate::text::Text;
 use crate::time::Time;
 
+const OUTAGES_IN_A_ROW: usize = 5;
 const BEING_CHANGED: &str = "Stacks that are being changed are compared once they have finished.";
 
 /// What the walks of earlier sweeps found, by stack id.
@@ -44,6 +45,21 @@ fn version(stack: &Listed) -> Version {
 
 fn scope(stack: &Listed) -> Scope {
     Scope::cluster(Source::Heat, &stack.project_id, &stack.stack.name)
+}
+
+fn failed(source: Source, stack: &Listed, error: &Error) -> Gap {
+    Gap::failed(source, scope(stack), format!("Stack {}: {error}.", stack.stack.name))
+}
+
+/// One stack can make a service fail or time out, and must not hide the rest. Several in a row mean that it is down.
+#[derive(Default)]
+struct Outages(usize);
+
+impl Outages {
+    fn note(&mut self, error: &Error) -> Result<()> {
+        self.0 += usize::from(error.is_outage());
+        if self.0 < OUTAGES_IN_A_ROW { Ok(()) } else { Err(error.clone()) }
+    }
 }
 
 /// It has been built, and is meant to be serving. A failed update or check leaves a stack so.
@@ -78,22 +94,19 @@ impl Walks {
                 survey.gaps.push(Gap::for_now(scope(&stack), BEING_CHANGED));
             }
         }
-        self.walk_changed(cloud, &stacks, survey).await.map_err(in_heat)?;
+        if let Err(error) = self.walk_changed(cloud, &stacks, survey).await {
+            survey.gaps.push(Gap::failed(Source::Heat, Scope::whole(Source::Heat), format!("Heat's stacks: {error}.")));
+        }
 
+        let mut outages = Outages::default();
         for stack in &stacks {
             let walk = self.known.get_mut(&stack.stack.id).filter(|walk| walk.version == version(stack));
             let Some(layout) = walk.and_then(|walk| walk.layout.as_mut()) else { continue };
             match survey_one(settings, cloud, stack, layout, survey).await {
-                Ok(()) => {}
-                Err((source, error)) if error.is_outage() && error.fault != Fault::Server => {
-                    return Err((source, error));
-                }
+                Ok(()) => outages = Outages::default(),
                 Err((source, error)) => {
-                    survey.gaps.push(Gap::failed(
-                        source,
-                        scope(stack),
-                        format!("Stack {}: {error}.", stack.stack.name),
-                    ));
+                    outages.note(&error).map_err(|error| (source, error))?;
+                    survey.gaps.push(failed(source, stack, &error));
                 }
             }
         }
@@ -105,7 +118,7 @@ impl Walks {
         let is_known =
             |stack: &Listed| self.known.get(&stack.stack.id).is_some_and(|walk| walk.version == version(stack));
         let changed: Vec<&Listed> = stacks.iter().filter(|stack| !is_known(stack)).collect();
-        let began = Instant::now();
+        let (began, mut outages) = (Instant::now(), Outages::default());
         for (done, stack) in changed.iter().enumerate() {
             if self.budget.is_some_and(|budget| began.elapsed() > budget) {
                 let reason = format!("{} finished stacks have not been walked yet.", changed.len() - done);
@@ -115,21 +128,17 @@ impl Walks {
             let started = Instant::now();
             match layout::walk(Heat(cloud), &stack.stack).await {
                 Ok(layout) => {
+                    outages = Outages::default();
                     let walk = Walk { version: version(stack), layout: layout.map(Box::new) };
                     self.known.insert(stack.stack.id.clone(), walk);
                 }
                 Err(error) if error.fault == Fault::NotFound => {
                     survey.gaps.push(Gap::for_now(scope(stack), BEING_CHANGED))
                 }
-                // One stack can be too big for Heat to list in time, or make it fail. That must not hide the rest.
-                Err(error) if matches!(error.fault, Fault::Timeout | Fault::Server) || !error.is_outage() => {
-                    survey.gaps.push(Gap::failed(
-                        Source::Heat,
-                        scope(stack),
-                        format!("Stack {}: {error}.", stack.stack.name),
-                    ));
+                Err(error) => {
+                    outages.note(&error)?;
+                    survey.gaps.push(failed(Source::Heat, stack, &error));
                 }
-                Err(error) => return Err(error),
             }
             if self.budget.is_some() {
                 tokio::time::sleep(started.elapsed()).await;

@@ -289,13 +289,11 @@ fn refusal(action: &str, status: StatusCode, body: &[u8]) -> Option<anyhow::Erro
         #[serde(rename = "Code")]
         code: String,
     }
-    let Ok(Reply { error: Detail { code } }) = quick_xml::de::from_reader(body) else {
-        return Some(anyhow!("AWS answered {action} with {status}"));
-    };
+    let code = quick_xml::de::from_reader(body).map_or_else(|_| status.to_string(), |reply: Reply| reply.error.code);
     let advice = match code.as_str() {
         "LoadBalancerNotFound" | "TargetGroupNotFound" => return None,
-        "AccessDenied" | "AccessDeniedException" => "; grant the shipped iam-policy.json",
         "InvalidClientTokenId" | "SignatureDoesNotMatch" | "ExpiredToken" => "; check the credentials and the clock",
+        _ if status == StatusCode::FORBIDDEN => "; grant the shipped iam-policy.json",
         _ => "",
     };
     Some(anyhow!("AWS answered {action} with {code}{advice}"))
