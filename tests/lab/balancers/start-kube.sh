@@ -11,7 +11,7 @@ etcd='' api=''
 trap 'kill -KILL $api $etcd 2>/dev/null' EXIT
 trap exit TERM INT
 
-"$bin/etcd" --data-dir "$state/etcd" --listen-client-urls "$client" --advertise-client-urls "$client" \
+"$bin/etcd" --unsafe-no-fsync --data-dir "$state/etcd" --listen-client-urls "$client" --advertise-client-urls "$client" \
   --listen-peer-urls "$peer" --initial-advertise-peer-urls "$peer" --initial-cluster "default=$peer" &
 etcd=$!
 # The API server gives up on a database that is slow to start.
