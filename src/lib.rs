@@ -6,6 +6,7 @@ mod balancers;
 mod cloud;
 mod files;
 mod history;
+mod judge;
 mod lock;
 mod observation;
 mod report;
@@ -16,6 +17,8 @@ mod state;
 mod testing;
 mod text;
 mod time;
+mod watch;
+mod wording;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {

@@ -279,6 +279,19 @@ impl Stack {
     }
 }
 
+impl Setback {
+    /// It timed out, or failed after a stall. A quick failure is the tenant's own business.
+    pub fn is_incident(&self) -> bool {
+        self.verdict == Verdict::TimedOut || self.reached.stalled_at.is_some()
+    }
+}
+
+/// The blocker to name when there is room for one: the first to have stalled by `time`, else the longest wait.
+pub fn chief(blockers: &[Blocker], time: Time) -> Option<&Blocker> {
+    let stalled = blockers.iter().filter(|blocker| blocker.stalls_at.is_some_and(|at| at <= time));
+    stalled.min_by_key(|blocker| blocker.stalls_at).or(blockers.first())
+}
+
 impl Report {
     /// The verdicts that the current action has reached.
     pub fn reached(&self) -> Outlook {
@@ -293,10 +306,8 @@ impl Report {
         }
     }
 
-    /// The blocker to name when there is room for one: the first to stall, else the longest wait.
     pub fn chief_blocker(&self) -> Option<&Blocker> {
-        let stalled = self.blockers.iter().filter(|blocker| blocker.stalls_at.is_some_and(|at| at <= self.as_of()));
-        stalled.min_by_key(|blocker| blocker.stalls_at).or(self.blockers.first())
+        chief(&self.blockers, self.as_of())
     }
 
     /// Sorts worst first, then by the nearest deadline.

@@ -17,6 +17,9 @@ const LATEST: i64 = 253_370_764_799;
 pub struct Time(i64);
 
 impl Time {
+    #[cfg(test)]
+    pub const EPOCH: Self = Self(0);
+
     pub fn from_unix(seconds: i64) -> Self {
         Self(seconds.clamp(0, LATEST))
     }

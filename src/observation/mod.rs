@@ -67,6 +67,43 @@ pub struct UsualTimes {
     pub steps: BTreeMap<Text, u32>,
 }
 
+/// An action's state and times, apart from its tree.
+#[derive(Clone, Copy)]
+pub struct Period {
+    pub status: Status,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+}
+
+impl Period {
+    /// The action waits for this resource, or did at its end, or failed by it.
+    pub fn is_held_by(&self, resource: &Resource) -> bool {
+        match (self.status, resource.status) {
+            (Status::Complete, _) => false,
+            _ if resource.hook.as_ref().is_some_and(|hook| hook.since >= self.started_at) => true,
+            (_, Status::InProgress) => true,
+            // A failure takes a while to reach the root, and must not read as progress on the way.
+            (_, Status::Failed) => {
+                resource.ended_at.map_or(self.status == Status::Failed, |end| end >= self.started_at)
+            }
+            // A late signal can complete a resource after its stack has timed out.
+            _ => self.ended_at.is_some_and(|end| {
+                resource.began_at.is_some_and(|began| began <= end) && resource.ended_at.is_some_and(|done| done > end)
+            }),
+        }
+    }
+}
+
+impl Run {
+    pub fn period(&self) -> Period {
+        Period { status: self.status, started_at: self.started_at, ended_at: self.ended_at }
+    }
+
+    pub fn is_running(&self) -> bool {
+        !matches!(self.status, Status::Complete | Status::Failed)
+    }
+}
+
 impl Observation {
     /// The action whose blockers explain the stack's state: after a finished rollback, the one that failed.
     pub fn telling_run(&self) -> &Run {

@@ -99,6 +99,15 @@ impl Resource {
                 .any(|end| real.ends_with(end))
     }
 
+    /// It has a nested stack, or is about to.
+    pub fn is_container(&self) -> bool {
+        let real = self.real_type();
+        self.nested.is_some()
+            || self.is_group()
+            || real.contains("://")
+            || [".yaml", ".template", "::ResourceChain"].iter().any(|end| real.ends_with(end))
+    }
+
     pub fn has_started(&self) -> bool {
         self.action != Action::Init
     }

@@ -22,8 +22,15 @@ pub struct Event {
     pub status: Status,
     /// Kept only for a failure. A signal's reason is the guest's own text.
     pub reason: Option<Text>,
-    /// Set if it is about a hook: its name when it pauses the resource, None when the pause ends.
-    pub hook: Option<Option<Text>>,
+    pub hook: Option<HookChange>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum HookChange {
+    Paused(Text),
+    Cleared,
+    /// The action timed out or was cancelled during the pause.
+    GaveUp,
 }
 
 #[derive(Deserialize)]
@@ -41,8 +48,9 @@ impl From<RawEvent> for Event {
         let (action, status) = state::split(&raw.resource_status);
         let reason = raw.resource_status_reason.unwrap_or_default();
         let hook = match reason.splitn(8, ' ').collect::<Vec<_>>()[..] {
-            [_, "paused", "until", "Hook", name, "is", "cleared"] => Some(Some(Text::shared(name))),
-            ["Hook", _, "is", "cleared"] | ["Failure", "occurred", "while", "waiting."] => Some(None),
+            [_, "paused", "until", "Hook", name, "is", "cleared"] => Some(HookChange::Paused(Text::shared(name))),
+            ["Hook", _, "is", "cleared"] => Some(HookChange::Cleared),
+            ["Failure", "occurred", "while", "waiting."] => Some(HookChange::GaveUp),
             _ => None,
         };
         Self {
@@ -133,14 +141,13 @@ pub(super) fn addressable(resource_name: &str) -> Result<&str> {
 
 impl Heat<'_> {
     /// One stack's events, newest first. Never with `nested_depth`, which is empty for another project's stack.
-    pub async fn events(self, stack: &StackRef, limit: usize, after: Option<&str>) -> Result<Vec<Event>> {
+    pub async fn events(self, stack: &StackRef, limit: usize, filters: &[(&str, &str)]) -> Result<Vec<Event>> {
         #[derive(Deserialize)]
         struct List {
             events: Vec<Event>,
         }
         let limit = limit.to_string();
-        let mut query = vec![("sort_keys", "event_time"), ("sort_dir", "desc"), ("limit", &limit)];
-        query.extend(after.map(|marker| ("marker", marker)));
+        let query = [&[("sort_keys", "event_time"), ("sort_dir", "desc"), ("limit", &limit)], filters].concat();
         Ok(self.get_in::<List>(stack, "event_list", &["events"], &query).await?.events)
     }
 
@@ -200,8 +207,11 @@ mod tests {
                              "resource_status": "INIT_COMPLETE", "resource_status_reason": reason});
             serde_json::from_value::<Event>(raw).unwrap().hook
         };
-        assert_eq!(hook("CREATE paused until Hook pre-create is cleared"), Some(Some("pre-create".into())));
-        assert_eq!(hook("Hook pre-create is cleared"), Some(None));
+        assert_eq!(
+            hook("CREATE paused until Hook pre-create is cleared"),
+            Some(HookChange::Paused("pre-create".into()))
+        );
+        assert_eq!(hook("Hook pre-create is cleared"), Some(HookChange::Cleared));
         assert_eq!(hook("Signal: status:SUCCESS reason:CREATE paused until Hook pre-create is cleared"), None);
     }
 }

@@ -12,11 +12,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
 pub use self::deployments::Metadata;
-pub use self::events::{Event, Properties};
+pub use self::events::{Event, HookChange, Properties};
 pub use self::registry::Registry;
 pub use self::resources::Row;
 pub use self::stacks::{Listed, Shown};
 use super::{Cloud, Result, Service};
+use crate::observation::Branch;
 use crate::text::Text;
 
 #[derive(Clone, Copy)]
@@ -27,6 +28,12 @@ pub struct Heat<'a>(pub &'a Cloud);
 pub struct StackRef {
     pub name: Text,
     pub id: Text,
+}
+
+impl From<&Branch> for StackRef {
+    fn from(branch: &Branch) -> Self {
+        Self { name: branch.name.clone(), id: branch.id.clone() }
+    }
 }
 
 impl Heat<'_> {

@@ -1,0 +1,135 @@
+//! Finds the deepest resources that an action waits for, and what waits behind each.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use crate::observation::{Branch, Period, Place, Resource, Run, path};
+use crate::report::{Kind, MAX_HELD_UP};
+use crate::state::{Action, Status};
+use crate::text::Text;
+use crate::time::Time;
+
+pub struct Waiting<'a> {
+    pub resource: &'a Resource,
+    pub branch: &'a Branch,
+    pub path: Text,
+    pub step: Text,
+    pub kind: Kind,
+    pub since: Time,
+    pub holds_up: Vec<Text>,
+}
+
+impl Waiting<'_> {
+    pub fn server_id(&self) -> Option<&Text> {
+        match self.kind {
+            Kind::Server => self.resource.physical_id.as_ref(),
+            Kind::Hook => None,
+            _ => self.resource.wait.as_ref()?.server_id.as_ref(),
+        }
+    }
+
+    pub fn own_timeout(&self) -> Option<Duration> {
+        let seconds = self.resource.wait.as_ref()?.timeout_seconds?;
+        matches!(self.kind, Kind::WaitCondition | Kind::RemoteStack).then(|| Duration::from_secs(seconds.into()))
+    }
+
+    /// It failed by itself, and was not cut off by another's failure.
+    pub fn is_culprit(&self) -> bool {
+        let was_cut_off = |reason: &str| reason.split(' ').nth(1) == Some("aborted") || reason.ends_with(" cancelled");
+        self.resource.status == Status::Failed && !self.resource.reason.as_deref().is_some_and(was_cut_off)
+    }
+}
+
+/// Longest wait first.
+pub fn find(run: &Run) -> Vec<Waiting<'_>> {
+    let mut search = Search {
+        period: run.period(),
+        // These work through the dependencies backwards.
+        is_reversed: matches!(run.action, Action::Delete | Action::Suspend),
+        ancestors: Vec::new(),
+        found: Vec::new(),
+    };
+    search.descend(&run.root, &[]);
+    search.found.sort_by(|a, b| (a.since, &a.path).cmp(&(b.since, &b.path)));
+    search.found
+}
+
+/// The time of the newest event anywhere in the tree.
+pub fn last_activity(run: &Run) -> Time {
+    let newest = run.root.branches().into_iter().filter_map(|branch| branch.events.as_ref()?.newest_at).max();
+    newest.unwrap_or_default().max(run.started_at)
+}
+
+struct Search<'a> {
+    period: Period,
+    is_reversed: bool,
+    ancestors: Vec<&'a Resource>,
+    found: Vec<Waiting<'a>>,
+}
+
+type Followers<'a> = HashMap<&'a Text, Vec<&'a Text>>;
+
+impl<'a> Search<'a> {
+    /// `held_above` is what waits behind the containers of this branch.
+    fn descend(&mut self, branch: &'a Branch, held_above: &[Text]) {
+        let mut followers = None;
+        for resource in &branch.resources {
+            let is_holding = self.period.is_held_by(resource);
+            let mut holds_up = Vec::new();
+            if is_holding {
+                holds_up = self.behind(&resource.name, followers.get_or_insert_with(|| self.followers(branch)));
+                holds_up.extend(held_above.iter().take(MAX_HELD_UP - holds_up.len()).cloned());
+            }
+            let known = self.found.len();
+            if let Some(nested) = resource.nested.as_deref().filter(|_| is_holding || self.period.ended_at.is_none()) {
+                self.ancestors.push(resource);
+                self.descend(nested, &holds_up);
+                self.ancestors.pop();
+            }
+            let hook = resource.hook.as_ref().filter(|hook| hook.since >= self.period.started_at);
+            // A container counts only when it is paused, or has failed with nothing below to show for it.
+            let stands_for_itself = !resource.is_container() || hook.is_some() || resource.status == Status::Failed;
+            if is_holding && stands_for_itself && self.found.len() == known {
+                let place = Place { resource, branch, ancestors: &self.ancestors };
+                let began = hook.map(|hook| hook.since).or(resource.began_at).unwrap_or_default();
+                self.found.push(Waiting {
+                    resource,
+                    branch,
+                    path: place.path(),
+                    step: place.step(),
+                    kind: if hook.is_some() { Kind::Hook } else { resource.kind() },
+                    // A new action restarts the clock, even for a resource that the last one left running.
+                    since: began.max(self.period.started_at),
+                    holds_up,
+                });
+            }
+        }
+    }
+
+    fn followers(&self, branch: &'a Branch) -> Followers<'a> {
+        let mut followers = Followers::new();
+        for resource in &branch.resources {
+            for dependent in &resource.required_by {
+                let (first, then) =
+                    if self.is_reversed { (dependent, &resource.name) } else { (&resource.name, dependent) };
+                followers.entry(first).or_default().push(then);
+            }
+        }
+        // Heat's order changes from call to call.
+        followers.values_mut().for_each(|names| names.sort_unstable());
+        followers
+    }
+
+    /// The paths that wait for `name` in its own stack, nearest first.
+    fn behind(&self, name: &'a Text, followers: &Followers<'a>) -> Vec<Text> {
+        let mut seen = HashSet::from([name]);
+        let mut queue = vec![name];
+        let mut visited = 0;
+        while let Some(&name) = queue.get(visited) {
+            let room = MAX_HELD_UP + 1 - queue.len();
+            queue.extend(followers.get(name).into_iter().flatten().filter(|name| seen.insert(name)).take(room));
+            visited += 1;
+        }
+        queue[1..].iter().map(|name| path(&self.ancestors, name)).collect()
+    }
+}
