@@ -3,24 +3,32 @@
 
 mod alerts;
 mod balancers;
+mod board;
+mod cli;
 mod cloud;
+mod daemon;
 mod files;
 mod history;
 mod judge;
 mod lock;
+mod logging;
+mod metrics;
 mod observation;
 mod report;
 mod settings;
 mod snapshot;
 mod state;
+mod terminal;
 #[cfg(test)]
 mod testing;
 mod text;
 mod time;
+mod timeline;
 mod watch;
+mod web;
 mod wording;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(3)
+    cli::main()
 }

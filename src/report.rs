@@ -1,5 +1,7 @@
 //! What the watchdog says of one stack. Its JSON is a public contract: add fields, never change them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
@@ -111,6 +113,10 @@ pub struct Setback {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Blocker {
     pub path: Text,
+    /// The path with each group member's name as `*`.
+    pub step: Text,
+    /// How many resources of the tree are that same step, waiting or not.
+    pub alike: u32,
     pub kind: Kind,
     /// As the template wrote it.
     #[serde(rename = "type")]
@@ -308,6 +314,19 @@ impl Report {
 
     pub fn chief_blocker(&self) -> Option<&Blocker> {
         chief(&self.blockers, self.as_of())
+    }
+
+    /// It is stuck, or its failure is still news at `now`.
+    pub fn is_incident(&self, now: Time, failed_for: Duration) -> bool {
+        let is_news = |setback: &Setback| setback.is_incident() && now < setback.ended_at + failed_for;
+        self.verdict.is_stuck() || self.setback.as_deref().is_some_and(is_news)
+    }
+
+    /// Says why the stack could not be read, in place of any earlier such reason.
+    pub fn note_unreadable(&mut self, why: &impl std::fmt::Display) {
+        const WHAT: &str = "its present state";
+        self.unchecked.retain(|gap| !gap.starts_with(WHAT));
+        self.unchecked.insert(0, Text::shared(&format!("{WHAT} ({why})")));
     }
 
     /// Sorts worst first, then by the nearest deadline.

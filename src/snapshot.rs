@@ -14,12 +14,12 @@ use crate::time::Time;
 pub struct Snapshot {
     pub health: Health,
     /// Running and recently ended root stacks, worst first.
-    pub stacks: Vec<Arc<Entry>>,
+    pub stacks: Vec<Entry>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry {
-    pub report: Report,
+    pub report: Arc<Report>,
     /// None while the verdict is `unknown`.
     pub observation: Option<Arc<Observation>>,
     /// The report may be out of date: the last look failed, or one is more than a poll late.
@@ -30,6 +30,8 @@ pub struct Entry {
 pub struct Health {
     /// Heat is watched. False when only Kubernetes and AWS are configured.
     pub watches_heat: bool,
+    /// The stacks come from the demo's recordings.
+    pub is_demo: bool,
     /// The last poll saw every project that it should.
     pub ready: bool,
     pub blind: Option<Blind>,
@@ -38,7 +40,7 @@ pub struct Health {
     pub failed_polls: u64,
     /// By this host's clock.
     pub last_poll_success: Option<Time>,
-    /// Stacks that ended just before the daemon started have been read too. Until then, and while `blind`, a stack's
+    /// Stacks that ended just before the daemon started have been listed too. Until then, and while `blind`, a stack's
     /// absence from the snapshot proves nothing.
     pub has_caught_up: bool,
     pub all_projects_visible: Option<bool>,
@@ -81,10 +83,21 @@ impl Health {
 
 impl Snapshot {
     pub fn reports(&self) -> impl Iterator<Item = &Report> {
-        self.stacks.iter().map(|entry| &entry.report)
+        self.stacks.iter().map(|entry| &*entry.report)
     }
 
-    pub fn find(&self, stack_id: &str) -> Option<&Arc<Entry>> {
+    pub fn find(&self, stack_id: &str) -> Option<&Entry> {
         self.stacks.iter().find(|entry| entry.report.stack.id == stack_id)
+    }
+}
+
+impl BlindReason {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Login => "cannot log in to Keystone",
+            Self::Rights => "the credential cannot see every project's stacks; grant it the admin role",
+            Self::Api => "Heat's API does not answer",
+            Self::NoEngine => "no heat-engine is running",
+        }
     }
 }

@@ -143,7 +143,8 @@ impl Comparison<'_> {
         if namesake.is_some_and(|machine| machine.state != State::Up) {
             return None;
         }
-        let summary = format!("{} is in {}, and leads to no machine of the cluster.", member.label(), place(balancer, pool));
+        let summary =
+            format!("{} is in {}, and leads to no machine of the cluster.", member.label(), place(balancer, pool));
         Some(Finding {
             machine: namesake.map(|machine| machine.name.clone()),
             member: Some(member.label()),

@@ -7,6 +7,7 @@ mod check;
 #[cfg(feature = "cluster-api")]
 mod cluster_api;
 mod compare;
+mod daemon;
 mod findings;
 mod metrics;
 mod octavia;
@@ -19,6 +20,7 @@ pub mod terminal;
 
 pub use self::check::check;
 pub use self::compare::compare;
+pub use self::daemon::watch_forever;
 pub use self::findings::{Cause, Finding, FindingId, Findings, Source};
 pub use self::metrics::metrics;
 pub use self::settings::Settings;

@@ -22,11 +22,10 @@ impl Clock {
         lock(&self.anchor).map_or_else(Time::now, |(time, at)| time + at.elapsed())
     }
 
-    /// Heat's clock less this host's, in seconds.
-    pub fn skew(&self) -> i64 {
-        Some(self.now().unix() - Time::now().unix())
-            .filter(|skew| skew.unsigned_abs() > TOLERANCE.as_secs())
-            .unwrap_or(0)
+    /// Heat's clock less this host's, in seconds, once Heat has answered.
+    pub fn skew(&self) -> Option<i64> {
+        let skew = lock(&self.anchor).map(|(time, at)| (time + at.elapsed()).unix() - Time::now().unix())?;
+        Some(if skew.unsigned_abs() > TOLERANCE.as_secs() { skew } else { 0 })
     }
 
     /// Takes the `Date` header of a reply that took `latency` to come.

@@ -14,6 +14,7 @@ use super::throttle::Throttle;
 use super::{Clock, Error, Fault, Meter, Result, Service, credentials, http};
 use crate::lock::lock;
 use crate::settings::Settings;
+use crate::text::Text;
 
 /// How long a service other than Heat is left alone once it has hung, so that evidence cannot hold up verdicts.
 const REST_AFTER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,6 +27,7 @@ pub struct Cloud {
     pub meter: Meter,
     /// Where the credential was found.
     pub source: String,
+    pub configured_region: Option<Text>,
     pub(super) client: Client,
     keystone: Keystone,
     /// A session caches its endpoints, so each token gets a new one.
@@ -73,6 +75,7 @@ impl Cloud {
             keystone: Keystone::new(settings.cloud.clone(), client.clone(), meter.clone()),
             meter,
             source: found.source,
+            configured_region: found.region.map(Text::from),
             client,
             session: Mutex::default(),
             lanes: Service::ALL.map(lane),
@@ -82,6 +85,11 @@ impl Cloud {
     /// Logs in if need be.
     pub async fn token(&self) -> Result<Arc<Token>> {
         self.keystone.token().await
+    }
+
+    /// A token holds the roles that its user had at login, so a new grant needs a new one.
+    pub fn forget_token(&self) {
+        self.current_token().inspect(|token| self.keystone.forget(token));
     }
 
     pub fn current_token(&self) -> Option<Arc<Token>> {

@@ -14,6 +14,7 @@ pub struct Waiting<'a> {
     pub branch: &'a Branch,
     pub path: Text,
     pub step: Text,
+    pub alike: u32,
     pub kind: Kind,
     pub since: Time,
     pub holds_up: Vec<Text>,
@@ -51,7 +52,19 @@ pub fn find(run: &Run) -> Vec<Waiting<'_>> {
     };
     search.descend(&run.root, &[]);
     search.found.sort_by(|a, b| (a.since, &a.path).cmp(&(b.since, &b.path)));
+    count_alike(run, &mut search.found);
     search.found
+}
+
+fn count_alike(run: &Run, waits: &mut [Waiting]) {
+    let mut counts: HashMap<Text, u32> = waits.iter().map(|waiting| (waiting.step.clone(), 0)).collect();
+    let types: HashSet<&Text> = waits.iter().map(|waiting| &waiting.resource.written_type).collect();
+    run.root.visit(&mut |place| {
+        if types.contains(&place.resource.written_type) {
+            counts.entry(place.step()).and_modify(|count| *count += 1);
+        }
+    });
+    waits.iter_mut().for_each(|waiting| waiting.alike = counts[&waiting.step]);
 }
 
 /// The time of the newest event anywhere in the tree.
@@ -97,6 +110,7 @@ impl<'a> Search<'a> {
                     branch,
                     path: place.path(),
                     step: place.step(),
+                    alike: 1,
                     kind: if hook.is_some() { Kind::Hook } else { resource.kind() },
                     // A new action restarts the clock, even for a resource that the last one left running.
                     since: began.max(self.period.started_at),

@@ -15,11 +15,12 @@ use crate::settings::Settings;
 use crate::state::{Action, Status};
 use crate::time::Time;
 
-/// The report as of `observation.observed_at`.
-pub fn judge(observation: &Observation, settings: &Settings) -> Report {
+/// The report at `now`, a time at which the observation is known to hold.
+pub fn judge(observation: &Observation, now: Time, settings: &Settings) -> Report {
     let run = &observation.run;
-    let current = Ruling::of(observation, run, settings);
-    let earlier = observation.earlier.as_deref().map(|earlier| (earlier, Ruling::of(observation, earlier, settings)));
+    let current = Ruling::of(observation, run, now, settings);
+    let earlier =
+        observation.earlier.as_deref().map(|earlier| (earlier, Ruling::of(observation, earlier, now, settings)));
     let earlier_setback = earlier.as_ref().and_then(|(run, ruling)| ruling.setback(run));
     let setback = match (current.setback(run), earlier_setback) {
         // An incident keeps its first action, unless the later one is an incident in its own right.
@@ -40,7 +41,7 @@ pub fn judge(observation: &Observation, settings: &Settings) -> Report {
         schema: report::SCHEMA,
         stack,
         verdict: ruling.verdict,
-        observed_at: observation.observed_at,
+        observed_at: now,
         blockers: ruling.blockers,
         idle_since: ruling.idle_since,
         causes: ruling.causes,
@@ -113,11 +114,12 @@ struct Ruling {
 }
 
 impl Ruling {
-    fn of(observation: &Observation, run: &Run, settings: &Settings) -> Self {
-        let now = run.ended_at.unwrap_or(observation.observed_at);
+    fn of(observation: &Observation, run: &Run, now: Time, settings: &Settings) -> Self {
+        let now = run.ended_at.unwrap_or(now);
         let budget = Budget::of(&observation.stack, run, settings);
         let waits = blockers::find(run);
-        let idle_since = (run.is_running() && waits.is_empty()).then(|| blockers::last_activity(run));
+        let is_idle = run.is_running() && waits.is_empty() && run.root.events.is_some();
+        let idle_since = is_idle.then(|| blockers::last_activity(run));
         let mut causes = Vec::new();
         let mut blockers = Vec::with_capacity(waits.len());
         let scene = causes::Scene::new(observation, run, now);
@@ -181,6 +183,8 @@ fn blocker(observation: &Observation, waiting: &Waiting, budget: &Budget) -> Blo
         wait.and_then(|wait| Some(Signals { received: wait.signals_received?, expected: wait.signals_expected? }));
     Blocker {
         path: waiting.path.clone(),
+        step: waiting.step.clone(),
+        alike: waiting.alike,
         kind: waiting.kind,
         written_type: resource.written_type.clone(),
         since: waiting.since,

@@ -22,8 +22,7 @@ pub struct Budget<'a> {
 
 impl<'a> Budget<'a> {
     pub fn of(profile: &'a Profile, run: &'a Run, settings: &'a Settings) -> Self {
-        let given = profile.timeout_mins.map(|minutes| Duration::from_secs(u64::from(minutes) * 60));
-        Self { profile, settings, run, timeout: given.unwrap_or(settings.stacks.default_timeout.0) }
+        Self { profile, settings, run, timeout: profile.timeout(settings.stacks.default_timeout.0) }
     }
 
     /// Heat counts from the start of the root's action, and does not time a CHECK.

@@ -8,6 +8,7 @@ mod tree;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +92,13 @@ impl Period {
                 resource.began_at.is_some_and(|began| began <= end) && resource.ended_at.is_some_and(|done| done > end)
             }),
         }
+    }
+}
+
+impl Profile {
+    /// `assumed` stands in for a `timeout_mins` that the stack does not have.
+    pub fn timeout(&self, assumed: Duration) -> Duration {
+        self.timeout_mins.map_or(assumed, |minutes| Duration::from_secs(u64::from(minutes) * 60))
     }
 }
 

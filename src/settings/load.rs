@@ -21,6 +21,7 @@ type Table = Map<String, Value>;
 pub struct Sources {
     /// From `--config`. It must exist, unlike the default file.
     pub file: Option<PathBuf>,
+    pub skips_default_file: bool,
     pub variables: Vec<(String, String)>,
     /// Each flag's name, the key that it sets, and its value.
     pub flags: Vec<(&'static str, &'static str, Value)>,
@@ -32,7 +33,8 @@ impl Sources {
         let folder = main.parent().unwrap_or(Path::new("."));
         let mut files = Vec::new();
         // A file that is there but out of reach must be an error, not an empty configuration.
-        if self.file.is_some() || main.try_exists().unwrap_or(true) {
+        let reads_files = self.file.is_some() || !self.skips_default_file;
+        if self.file.is_some() || (reads_files && main.try_exists().unwrap_or(true)) {
             files.push(main.to_owned());
         }
         let mut merged = Table::new();
@@ -50,7 +52,7 @@ impl Sources {
             add(&origin, layer)
         };
         files.iter().try_for_each(|file| add_file(file))?;
-        for file in drop_ins(&folder.join("conf.d"))? {
+        for file in if reads_files { drop_ins(&folder.join("conf.d"))? } else { Vec::new() } {
             add_file(&file)?;
             files.push(file);
         }

@@ -45,6 +45,8 @@ pub struct Seen {
     /// False if it was read in mid-step, and may lack something that no later event will announce.
     pub is_settled: bool,
     pub evidence_at: Time,
+    /// The tree was not read, because the stack is abandoned.
+    pub is_glance: bool,
     registry: Arc<Registry>,
 }
 

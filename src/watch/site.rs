@@ -120,7 +120,7 @@ impl Watcher {
 
     /// Probes Heat's public endpoint, and the catalog's entries that guests were given. A stack's own URLs only pick
     /// among the catalog's, and are never contacted.
-    pub(super) async fn probe(&self, token: &Token, given: &[Origin]) -> Vec<Probe> {
+    pub async fn probe(&self, token: &Token, given: &[Origin]) -> Vec<Probe> {
         let mut failed: Vec<Probe> = Vec::new();
         for endpoint in token.catalog.iter() {
             let is_heat = endpoint.service == "orchestration"
@@ -170,7 +170,7 @@ impl Watcher {
         };
         let faults = self.follow_logs().await;
         faults.iter().for_each(|fault| gaps.add(WHAT, fault));
-        let mut calls = lock(logs).calls(poller, self.cloud.clock.skew());
+        let mut calls = lock(logs).calls(poller, self.cloud.clock.skew().unwrap_or(0));
         let is_complete = self.settings.evidence.access_logs_complete;
         calls.covered_from.take_if(|_| !is_complete || !faults.is_empty());
         if calls.last.is_none() && !is_complete {

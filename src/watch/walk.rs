@@ -44,6 +44,37 @@ impl Watcher {
         Ok(seen)
     }
 
+    /// Like `walk`, but spends one request on a stack that turns out to be abandoned.
+    pub async fn walk_unless_abandoned(&self, row: &Listed, previous: Option<&Seen>) -> Result<Seen> {
+        let (now, limits) = (self.now(), &self.settings.verdict);
+        let is_past = |timeout| row.started_at + timeout + limits.overdue_after.0 + limits.abandoned_after.0 <= now;
+        if row.status == Status::InProgress && row.action != Action::Check && is_past(Duration::ZERO) {
+            let timeout_mins = self.heat().show(&row.stack).await?.timeout_mins;
+            let (mut stack, mut run) = self.outline(row);
+            stack.timeout_mins = timeout_mins;
+            // A legacy DELETE that has only just begun has an old row.
+            if row.action == Action::Delete {
+                set_times(&mut run, row, &self.own_events(row).await?);
+            }
+            if run.started_at == row.started_at && is_past(stack.timeout(self.settings.stacks.default_timeout.0)) {
+                stack.project_name = self.project_name(&row.project_id).await;
+                let unchecked =
+                    vec![Text::shared("its resources (it is abandoned; `heat-watchdog explain` reads them)")];
+                let observation =
+                    Arc::new(Observation { observed_at: now, stack, run, unchecked, ..Observation::default() });
+                return Ok(Seen {
+                    row: row.clone(),
+                    observation,
+                    is_settled: true,
+                    evidence_at: now,
+                    registry: Arc::default(),
+                    is_glance: true,
+                });
+            }
+        }
+        self.walk(row, previous, Timeline::Active).await
+    }
+
     /// Also returns the newest new event of the root stack itself.
     async fn walk_once(
         &self,
@@ -53,8 +84,8 @@ impl Watcher {
     ) -> Result<(Seen, Option<Event>)> {
         let began = self.now();
         let before = previous.map(|seen| &*seen.observation);
-        let same_action =
-            previous.filter(|seen| (seen.row.action, seen.row.started_at) == (row.action, row.started_at));
+        let same_action = previous
+            .filter(|seen| !seen.is_glance && (seen.row.action, seen.row.started_at) == (row.action, row.started_at));
         let (settled, rows, own_events) =
             tokio::join!(self.profile(row, same_action), self.heat().resources(&row.stack), self.own_events(row));
         let ((stack, registry), own_events) = (settled?, own_events?);
@@ -73,8 +104,14 @@ impl Watcher {
         self.add_evidence(&mut observation, row, true, &mut gaps).await;
         observation.unchecked = gaps.0;
         observation.observed_at = self.now();
-        let seen =
-            Seen { row: row.clone(), observation: Arc::new(observation), is_settled, evidence_at: began, registry };
+        let seen = Seen {
+            row: row.clone(),
+            observation: Arc::new(observation),
+            is_settled,
+            evidence_at: began,
+            registry,
+            is_glance: false,
+        };
         Ok((seen, own_event))
     }
 
@@ -158,12 +195,29 @@ impl Watcher {
         Ok(false)
     }
 
+    /// The same tree with the events of its finished nested stacks too.
+    pub async fn with_whole_timeline(&self, seen: &Seen) -> Result<Seen> {
+        let mut observation = Observation::clone(&seen.observation);
+        let run = &mut observation.run;
+        let unread: Vec<StackRef> =
+            run.root.branches().into_iter().filter(|branch| branch.events.is_none()).map(Into::into).collect();
+        let mut news = HashMap::new();
+        // One at a time, which leaves the rest of the budget to the looks that matter.
+        for stack in unread {
+            let events = if_found(self.events_after(&stack, None).await)?.unwrap_or_default();
+            news.insert(stack.id, events);
+        }
+        let period = run.period();
+        run.root.change_each(&mut |branch| events::apply(branch, None, news.remove(&branch.id), period));
+        Ok(Seen { observation: Arc::new(observation), ..seen.clone() })
+    }
+
     /// The same tree with newer evidence.
-    pub async fn with_new_evidence(&self, seen: &Seen, reread_heat: bool) -> Seen {
+    pub async fn with_new_evidence(&self, seen: &Seen) -> Seen {
         let mut observation = Observation::clone(&seen.observation);
         let mut gaps =
             Gaps(observation.unchecked.iter().filter(|gap| gap.starts_with(PART_OF_TREE)).cloned().collect());
-        Box::pin(self.add_evidence(&mut observation, &seen.row, reread_heat, &mut gaps)).await;
+        Box::pin(self.add_evidence(&mut observation, &seen.row, false, &mut gaps)).await;
         observation.unchecked = gaps.0;
         Seen { observation: Arc::new(observation), evidence_at: self.now(), ..seen.clone() }
     }
@@ -171,7 +225,7 @@ impl Watcher {
 
 impl Seen {
     pub fn lacks_timeline(&self) -> bool {
-        self.observation.run.root.branches().iter().any(|branch| branch.events.is_none())
+        !self.is_glance && self.observation.run.root.branches().iter().any(|branch| branch.events.is_none())
     }
 }
 

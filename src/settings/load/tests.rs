@@ -31,7 +31,7 @@ fn later_layers_win_and_rules_add_up() {
     let sources = Sources {
         variables: variables.map(|(key, value)| (format!("HEAT_WATCHDOG_{key}"), value.to_owned())).into(),
         flags: vec![("--poll-interval", "poll.interval", "3s".into())],
-        file: None,
+        ..Sources::default()
     };
     let settings = load(&files, sources).unwrap();
     let poll = &settings.poll;

@@ -1,0 +1,221 @@
+//! `check`: the preflight. It goes on after a failure, so that one run shows all that is wrong.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{CANNOT_TELL, Format};
+use crate::cloud::{Cloud, Fault, Meter, Service, Token, credentials, if_found};
+use crate::report::SCHEMA;
+use crate::settings::Settings;
+use crate::terminal::{BAD, DOUBTFUL, GOOD, Screen};
+use crate::text::Text;
+use crate::watch::survey::GRANT;
+use crate::watch::{Watcher, check_access_log};
+use crate::wording::count;
+use crate::{alerts, balancers, web};
+
+const SKEW_WORTH_MENDING: u64 = 30;
+/// No server, subnet, volume or balancer has it, so a 404 proves that the service answers us.
+const NOBODYS_ID: &str = "00000000-0000-4000-8000-000000000000";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Test this Alertmanager in place of the configured ones; repeat for each peer
+    #[arg(long, value_name = "URL")]
+    pub alertmanager: Vec<String>,
+    /// Send a test alert to each Alertmanager, to try the route to a phone
+    #[arg(long)]
+    send_test_alert: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Grade {
+    Ok,
+    /// The watchdog works, but says less.
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Line {
+    name: &'static str,
+    result: Grade,
+    detail: Text,
+}
+
+#[derive(Serialize)]
+struct Checks {
+    schema: u32,
+    ok: bool,
+    checks: Vec<Line>,
+}
+
+impl Checks {
+    fn add(&mut self, name: &'static str, result: Grade, detail: impl Into<Text>) {
+        self.ok &= result != Grade::Failed;
+        self.checks.push(Line { name, result, detail: detail.into() });
+    }
+
+    /// Records the outcome, and returns its value.
+    fn must<T, E: std::fmt::Display>(
+        &mut self,
+        name: &'static str,
+        outcome: Result<T, E>,
+        say: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        match &outcome {
+            Ok(value) => self.add(name, Grade::Ok, say(value)),
+            Err(error) => self.add(name, Grade::Failed, format!("{error:#}")),
+        }
+        outcome.ok()
+    }
+
+    fn text(&self, screen: Screen) -> String {
+        let mut out = String::new();
+        for line in &self.checks {
+            let grade = match line.result {
+                Grade::Ok => screen.paint(GOOD, "ok    "),
+                Grade::Warning => screen.paint(DOUBTFUL, "warn  "),
+                Grade::Failed => screen.paint(BAD, "FAIL  "),
+            };
+            screen.wrap(&mut out, &format!("{grade}{:14}", line.name), &" ".repeat(20), &line.detail);
+        }
+        out
+    }
+}
+
+pub async fn run(args: Args, settings: Result<Settings>, format: Format) -> Result<u8> {
+    let mut checks = Checks { schema: SCHEMA, ok: true, checks: Vec::new() };
+    if let Some(settings) = checks.must("settings", settings, files_read).map(Arc::new) {
+        let needs_cloud = credentials::are_configured(&settings.cloud)
+            || !settings.balancers.reads_kubernetes()
+            || settings.balancers.heat;
+        let cloud = if needs_cloud { openstack(&mut checks, &settings).await } else { None };
+        local(&mut checks, &settings);
+        let lines = alerts::check(&settings, args.send_test_alert)
+            .await
+            .into_iter()
+            .chain(balancers::check(&settings, cloud.as_ref()).await);
+        for (name, outcome) in lines {
+            checks.must(name, outcome, String::clone);
+        }
+    }
+    format.print(&checks, |screen| checks.text(screen))?;
+    Ok(if checks.ok { 0 } else { CANNOT_TELL })
+}
+
+fn files_read(settings: &Settings) -> String {
+    let files: Vec<_> = settings.files.iter().map(|file| file.display().to_string()).collect();
+    if files.is_empty() { "no file, so the defaults".to_owned() } else { files.join(", ") }
+}
+
+async fn openstack(checks: &mut Checks, settings: &Arc<Settings>) -> Option<Arc<Cloud>> {
+    let cloud = Arc::new(
+        checks.must("credential", Cloud::new(settings, Meter::default()), |cloud| format!("from {}", cloud.source))?,
+    );
+    let token = checks.must("login", cloud.token().await, |token| {
+        let roles: Vec<&str> = token.roles.iter().map(Text::as_str).collect();
+        format!("{} in project {}, with roles {}", token.user, token.project_name, roles.join(", "))
+    })?;
+    let endpoint =
+        |url: &&url::Url| format!("Heat at {} in region {}", url.origin().ascii_serialization(), token.region);
+    if checks.must("catalog", token.root(Service::Heat), endpoint).is_some() {
+        let watcher = Watcher::new(cloud.clone(), settings.clone());
+        heat(checks, &watcher).await;
+        evidence(checks, &watcher, &token).await;
+    }
+    Some(cloud)
+}
+
+async fn heat(checks: &mut Checks, watcher: &Watcher) {
+    if checks
+        .must("heat", watcher.survey().await, |survey| {
+            format!("{} running", count(survey.roots.len(), "watched stack"))
+        })
+        .is_none()
+    {
+        return;
+    }
+    match watcher.sees_all().await {
+        Ok(true) => checks.add("projects", Grade::Ok, "all are visible"),
+        Ok(false) if watcher.settings.cloud.single_project => {
+            checks.add("projects", Grade::Ok, "one, as cloud.single_project says")
+        }
+        Ok(false) => checks.add("projects", Grade::Failed, GRANT),
+        Err(error) => checks.add("projects", Grade::Failed, error.message),
+    }
+    match watcher.engines(None).await {
+        Ok(engines) if engines.up == 0 => checks.add("engines", Grade::Failed, "no heat-engine reports in; start one"),
+        Ok(engines) => checks.add("engines", Grade::Ok, format!("{} up", engines.up)),
+        Err(error) => checks.add("engines", Grade::Warning, format!("cannot be counted: {error}")),
+    }
+    match watcher.cloud.clock.skew() {
+        None => checks.add("clock", Grade::Warning, "Heat sends no Date header, so this host's clock is used"),
+        Some(skew) if skew.unsigned_abs() < SKEW_WORTH_MENDING => checks.add("clock", Grade::Ok, "agrees with Heat's"),
+        Some(skew) => {
+            let side = if skew > 0 { "behind" } else { "ahead of" };
+            checks.add(
+                "clock",
+                Grade::Warning,
+                format!("{} s {side} Heat's, which verdicts go by; check NTP", skew.abs()),
+            );
+        }
+    }
+}
+
+async fn evidence(checks: &mut Checks, watcher: &Watcher, token: &Token) {
+    let (cloud, settings) = (&watcher.cloud, &watcher.settings);
+    let asked = [
+        ("nova", "servers", if_found(crate::cloud::nova::server(cloud, NOBODYS_ID).await).map(drop)),
+        (
+            "neutron",
+            "guests' networks",
+            crate::cloud::neutron::ports(cloud, &[("device_id", NOBODYS_ID)]).await.map(drop),
+        ),
+        ("cinder", "volumes", if_found(cloud.volume_status(NOBODYS_ID).await).map(drop)),
+        ("octavia", "load balancers", if_found(cloud.balancer_status(NOBODYS_ID).await).map(drop)),
+    ];
+    for (name, what, outcome) in asked {
+        match outcome {
+            Ok(()) => checks.add(name, Grade::Ok, "answers"),
+            Err(error) if error.fault == Fault::NoEndpoint => {
+                checks.add(name, Grade::Ok, format!("not in the catalog, so {what} go unchecked"))
+            }
+            Err(error) => checks.add(name, Grade::Warning, format!("{what} go unchecked: {error}")),
+        }
+    }
+    match cloud.project_name(&token.project_id).await {
+        Ok(_) => checks.add("project names", Grade::Ok, "can be read"),
+        Err(error) if settings.stacks.names_projects() => {
+            checks.add(
+                "project names",
+                Grade::Failed,
+                format!("[stacks] gives projects by name, but {error}; or give ids"),
+            );
+        }
+        Err(error) => checks.add("project names", Grade::Warning, format!("ids are shown instead: {error}")),
+    }
+    if settings.evidence.probe {
+        let failed = watcher.probe(token, &[]).await;
+        match failed.first() {
+            None => checks.add("probe", Grade::Ok, "Heat's public endpoint answers"),
+            Some(probe) => checks.add("probe", Grade::Warning, probe.detail.clone()),
+        }
+    }
+}
+
+fn local(checks: &mut Checks, settings: &Settings) {
+    for path in settings.evidence.access_logs.iter() {
+        let opened = check_access_log(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
+        checks.must("access log", opened, |()| path.display().to_string());
+    }
+    let web = &settings.web;
+    checks.must("listener", web::Access::load(web), |access| {
+        let serves =
+            if access.serves_reports(web) { "" } else { ", /metrics and health only: no authentication is set" };
+        format!("{}://{}{serves}", if access.tls.is_some() { "https" } else { "http" }, web.listen)
+    });
+}

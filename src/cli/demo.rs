@@ -1,0 +1,136 @@
+//! `demo`: recordings made on a real Heat, judged by the real code.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::Format;
+use crate::board::Board;
+use crate::daemon::{self, Setup};
+use crate::judge::judge;
+use crate::observation::{Observation, recording};
+use crate::report::Report;
+use crate::settings::Settings;
+use crate::settings::load::Sources;
+use crate::snapshot::{Entry, Health, Snapshot};
+use crate::time::Time;
+use crate::{alerts, balancers, history, terminal, web};
+
+/// Each recording, and how many minutes after it was made it is judged. Nothing moves in a stack that waits.
+const RECORDINGS: [(&str, u64); 6] = [
+    (include_str!("demo/silent-hang.json"), 17),
+    (include_str!("demo/wait-condition.json"), 42),
+    (include_str!("demo/hook.json"), 6),
+    (include_str!("demo/healthy.json"), 1),
+    (include_str!("demo/timed-out.json"), 3),
+    (include_str!("demo/completed.json"), 9),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The case to show
+    #[arg(value_enum, default_value_t = Case::Hang)]
+    case: Case,
+    /// Also serve the page, the API and /metrics, with several recorded stacks
+    #[arg(long)]
+    serve: bool,
+    /// Address to serve on [default: 127.0.0.1:18004]
+    #[arg(long, value_name = "ADDRESS:PORT", requires = "serve")]
+    pub listen: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Case {
+    /// A Magnum cluster that waits for a signal that never comes
+    Hang,
+    /// A control-plane machine that is in no load balancer
+    Balancers,
+}
+
+fn replay((json, minutes): (&str, u64)) -> Result<(Observation, Time)> {
+    let observation = recording::parse(json)?;
+    let time = observation.observed_at + Duration::from_secs(minutes * 60);
+    Ok((observation, time))
+}
+
+pub fn silent_hang(settings: &Settings) -> Result<Report> {
+    replay(RECORDINGS[0]).map(|(observation, time)| judge(&observation, time, settings))
+}
+
+pub async fn run(args: Args, mut sources: Sources, format: Format) -> Result<u8> {
+    // The demo works for anyone, and shows the same everywhere, unless it is given settings.
+    sources.skips_default_file = true;
+    let settings = sources.load()?;
+    match args.case {
+        Case::Hang => {
+            let report = silent_hang(&settings)?;
+            format.print(&report, |screen| terminal::report(&report, screen))?;
+        }
+        Case::Balancers => {
+            let findings = balancers::demo();
+            format.print(&findings, |_| balancers::terminal::render(&findings))?;
+        }
+    }
+    if args.serve {
+        serve(settings).await?;
+    }
+    Ok(0)
+}
+
+async fn serve(settings: Settings) -> Result<()> {
+    let stop = daemon::stop_signal()?;
+    let mut stacks =
+        RECORDINGS.into_iter().map(|recording| as_of_now(recording, &settings)).collect::<Result<Vec<_>>>()?;
+    stacks.sort_by_cached_key(|entry| entry.report.rank());
+    let health = Health {
+        watches_heat: true,
+        is_demo: true,
+        ready: true,
+        has_caught_up: true,
+        region: stacks[0].report.stack.region.clone(),
+        last_poll_success: Some(Time::now()),
+        ..Health::default()
+    };
+    let snapshot = Arc::new(Snapshot { health, stacks });
+    let memory = Arc::new(history::Memory::of_demo(&snapshot, &settings));
+    let access = web::Access::load(&settings.web)?;
+    let setup = Arc::new(Setup { settings: Arc::new(settings), cloud: None, access, peers: alerts::Peers::default() });
+    web::start(Board {
+        setup: watch::channel(setup).1,
+        snapshot: watch::channel(snapshot).1,
+        findings: watch::channel(Some(Arc::new(balancers::demo()))).1,
+        memory,
+        registry: prometheus::Registry::new(),
+    })?;
+    stop.await;
+    Ok(())
+}
+
+/// Moves a recording in time, so that the page shows it as happening now.
+fn as_of_now(recording: (&str, u64), settings: &Settings) -> Result<Entry> {
+    fn shift(value: &mut Value, seconds: i64) {
+        match value {
+            Value::String(text) if text.ends_with('Z') => {
+                if let Ok(time) = text.parse::<Time>() {
+                    *text = Time::from_unix(time.unix() + seconds).to_string();
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| shift(item, seconds)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| shift(field, seconds)),
+            _ => {}
+        }
+    }
+    let (observation, time) = replay(recording)?;
+    let now = Time::now();
+    let mut value = serde_json::to_value(observation)?;
+    shift(&mut value, now.unix() - time.unix());
+    let observation: Observation = serde_json::from_str(&value.to_string())?;
+    Ok(Entry {
+        report: Arc::new(judge(&observation, now, settings)),
+        observation: Some(Arc::new(observation)),
+        is_stale: false,
+    })
+}

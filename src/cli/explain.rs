@@ -1,0 +1,109 @@
+//! `explain`: one stack, from Heat, from a recording, or from the history once Heat has forgotten it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::Format;
+use crate::cloud::heat::Listed;
+use crate::history::Memory;
+use crate::judge::judge;
+use crate::observation::{Observation, recording};
+use crate::report::Report;
+use crate::settings::Settings;
+use crate::state::Status;
+use crate::terminal;
+use crate::watch::lookup::Found;
+use crate::watch::survey::GRANT;
+use crate::watch::{Timeline, Watcher};
+
+const MAX_NAME_CHARS: usize = 255;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name or id of a root or nested stack in any project, or a Magnum cluster's UUID
+    #[arg(required_unless_present = "from", conflicts_with = "from")]
+    stack: Option<String>,
+    /// Also write a recording, which holds no secret
+    #[arg(long, value_name = "FILE", conflicts_with = "from")]
+    save: Option<PathBuf>,
+    /// Explain a recording, offline
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Where the daemon keeps its history and the usual times
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<String>,
+}
+
+pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
+    let print = |report: &Report| format.print(report, |screen| terminal::report(report, screen)).map(|()| 0);
+    if let Some(path) = &args.from {
+        let observation = recording::load(path)?;
+        return print(&judge(&observation, observation.observed_at, &settings));
+    }
+    let given = args.stack.as_deref().unwrap_or_default().trim();
+    ensure!(
+        (1..=MAX_NAME_CHARS).contains(&given.chars().count()),
+        "give a stack's name or id, of 1 to {MAX_NAME_CHARS} characters"
+    );
+    let memory = Memory::read(&settings);
+    let watcher = super::watcher(Arc::new(settings))?;
+    let (found, _) = tokio::join!(watcher.find(given), watcher.engines(None));
+    let rows = match found? {
+        Found::Namesakes(rows) => bail!(
+            "{} stacks are named {given:?}; give one of these ids:\n{}",
+            rows.len(),
+            candidates(&watcher, &rows).await
+        ),
+        Found::Stack(row) => vec![row],
+        Found::Cluster(rows) => rows,
+        Found::Nothing => Vec::new(),
+    };
+    if rows.iter().all(|row| row.deleted_at.is_some())
+        && args.save.is_none()
+        && let Some(report) = memory.last_report(given)
+    {
+        terminal::remark(&format!(
+            "The stack is gone from Heat. This is its last report in the history, of {}.",
+            report.observed_at
+        ));
+        return print(&report);
+    }
+    let timeline = if args.save.is_some() { Timeline::Whole } else { Timeline::Active };
+    let mut all: Vec<(Report, Observation)> = Vec::new();
+    for row in &rows {
+        let mut observation = Arc::unwrap_or_clone(watcher.walk(row, None, timeline).await?.observation);
+        observation.usual = memory.usual(&observation);
+        all.push((judge(&observation, observation.observed_at, &watcher.settings), observation));
+    }
+    all.sort_by_cached_key(|(report, _)| report.rank());
+    let Some((worst, observation)) = all.first() else {
+        let is_narrow = !watcher.settings.cloud.single_project && !watcher.sees_all().await?;
+        let mend = if is_narrow { GRANT } else { "`heat-watchdog status` lists the running ones" };
+        bail!("found no stack or Magnum cluster {given:?}; {mend}");
+    };
+    print(worst)?;
+    if let Some(path) = &args.save {
+        recording::save(path, observation)?;
+    }
+    if rows.len() > 1 {
+        terminal::remark(&format!(
+            "That is the worst of the cluster's {} stacks:\n{}",
+            rows.len(),
+            candidates(&watcher, &rows).await
+        ));
+    }
+    Ok(0)
+}
+
+async fn candidates(watcher: &Watcher, rows: &[Listed]) -> String {
+    let mut lines = Vec::new();
+    for row in rows {
+        let project = watcher.project_name(&row.project_id).await.unwrap_or_else(|| row.project_id.clone());
+        let state =
+            if row.status == Status::Unknown { "unknown".to_owned() } else { format!("{}_{}", row.action, row.status) };
+        lines.push(format!("  {}  {state}  {}, project {project}", row.stack.id, row.stack.name));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,129 @@
+//! `status`: one sweep of every running stack.
+
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::{StreamExt, stream};
+
+use super::{CANNOT_TELL, Format};
+use crate::cloud::heat::Listed;
+use crate::cloud::if_found;
+use crate::history::Memory;
+use crate::judge;
+use crate::report::{Report, SCHEMA, Verdict};
+use crate::settings::Settings;
+use crate::terminal;
+use crate::watch::Watcher;
+use crate::watch::survey::GRANT;
+use crate::web::Listing;
+
+const LEVELS: [&str; 4] = ["OK", "WARNING", "CRITICAL", "UNKNOWN"];
+
+pub async fn run(settings: Result<Settings>, format: Format) -> Result<u8> {
+    let swept = async { sweep(super::watcher(Arc::new(settings?))?).await }.await;
+    let (reports, is_narrow) = swept.inspect_err(|_| {
+        // Nagios shows only standard output.
+        if format == Format::Text {
+            let _ = terminal::print("UNKNOWN: cannot see Heat\n");
+        }
+    })?;
+    let status = if is_narrow { CANNOT_TELL } else { exit_status(&reports) };
+    let listing = Listing { schema: SCHEMA, stacks: reports.iter().collect() };
+    format.print(&listing, |screen| terminal::status(LEVELS[usize::from(status)], &reports, screen))?;
+    anyhow::ensure!(!is_narrow, GRANT);
+    Ok(status)
+}
+
+/// What is known to be wrong outranks what is not known.
+fn exit_status(reports: &[Report]) -> u8 {
+    let status = |report: &Report| match report.verdict {
+        Verdict::Overdue | Verdict::AtRisk => Some(2),
+        Verdict::Stalled => Some(1),
+        Verdict::Unknown => Some(CANNOT_TELL),
+        _ => None,
+    };
+    reports.iter().find_map(status).unwrap_or(0)
+}
+
+/// The reports, worst first, and whether the credential is too narrow for them to be all.
+async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, bool)> {
+    let survey = watcher.survey().await?;
+    let sees_all = match survey.sees_all {
+        Some(known) => known,
+        None => watcher.settings.cloud.single_project || watcher.sees_all().await?,
+    };
+    if sees_all && !survey.roots.is_empty() {
+        // The engines are only evidence, so a failure is no matter.
+        let _ = watcher.engines(None).await;
+    }
+    let memory = Memory::read(&watcher.settings);
+    let reads: Vec<_> = survey.roots.iter().map(|root| read(&watcher, &memory, &root.row)).collect();
+    let mut progress = Progress::new(reads.len());
+    let mut reads = stream::iter(reads).buffer_unordered(watcher.settings.poll.concurrency.0);
+    let mut reports = Vec::new();
+    while let Some(report) = reads.next().await {
+        reports.extend(report.filter(|report| !report.verdict.has_ended()));
+        progress.step();
+    }
+    reports.sort_by_cached_key(Report::rank);
+    Ok((reports, !sees_all && !watcher.settings.cloud.single_project))
+}
+
+/// None if the stack has been deleted since it was listed.
+async fn read(watcher: &Watcher, memory: &Memory, row: &Listed) -> Option<Report> {
+    match if_found(watcher.walk_unless_abandoned(row, None).await) {
+        Ok(Some(seen)) => {
+            let mut observation = Arc::unwrap_or_clone(seen.observation);
+            observation.usual = memory.usual(&observation);
+            Some(judge::judge(&observation, observation.observed_at, &watcher.settings))
+        }
+        Ok(None)
+            if watcher
+                .heat()
+                .stack_by_id(&row.stack.id)
+                .await
+                .is_ok_and(|row| row.is_none_or(|row| row.deleted_at.is_some())) =>
+        {
+            None
+        }
+        failed => {
+            let (profile, run) = watcher.outline(row);
+            let mut report = judge::unread(&profile, &run, watcher.now(), &watcher.settings);
+            report.note_unreadable(
+                &failed.err().map_or_else(|| "Heat lists it, but answers 404".to_owned(), |error| error.message),
+            );
+            Some(report)
+        }
+    }
+}
+
+/// Counts on standard error once a sweep has become long: in place on a terminal, else a line now and then.
+struct Progress {
+    done: usize,
+    total: usize,
+    next_at: Instant,
+    is_on_screen: bool,
+}
+
+impl Progress {
+    const QUIET_FOR: Duration = Duration::from_secs(2);
+
+    fn new(total: usize) -> Self {
+        Self { done: 0, total, next_at: Instant::now() + Self::QUIET_FOR, is_on_screen: false }
+    }
+
+    fn step(&mut self) {
+        self.done += 1;
+        let mut stderr = std::io::stderr();
+        let line = format!("read {} of {} stacks", self.done, self.total);
+        if self.done == self.total {
+            let _ = write!(stderr, "{}", if self.is_on_screen { "\r\x1b[K" } else { "" });
+        } else if Instant::now() >= self.next_at {
+            self.is_on_screen = stderr.is_terminal();
+            let _ = if self.is_on_screen { write!(stderr, "\r{line}") } else { writeln!(stderr, "{line}") };
+            self.next_at = Instant::now() + Duration::from_millis(if self.is_on_screen { 100 } else { 5000 });
+        }
+    }
+}

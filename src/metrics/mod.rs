@@ -1,0 +1,38 @@
+//! The scrape: counters from the registry, and gauges written afresh from the snapshot. docs/metrics.md lists them.
+
+mod exposition;
+mod health;
+mod meters;
+mod stacks;
+#[cfg(test)]
+mod tests;
+
+use prometheus::TextEncoder;
+use prometheus::proto::MetricFamily;
+
+pub use self::exposition::{Exposition, labels};
+pub use self::meters::Meters;
+use crate::alerts;
+use crate::balancers::{self, Findings};
+use crate::settings::Settings;
+use crate::snapshot::Snapshot;
+
+pub fn scrape(
+    snapshot: &Snapshot,
+    findings: Option<&Findings>,
+    settings: &Settings,
+    mut counted: Vec<MetricFamily>,
+) -> String {
+    let mut out = Exposition::default();
+    health::write(&mut out, snapshot);
+    stacks::write(&mut out, snapshot, settings);
+    alerts::write_series(&mut out, snapshot, findings, settings);
+    counted.extend(findings.into_iter().flat_map(|findings| balancers::metrics(findings, &snapshot.health.region)));
+    // The encoder refuses a family with no series.
+    counted.retain(|family| !family.get_metric().is_empty());
+    let mut text = out.finish();
+    if let Err(error) = TextEncoder::new().encode_utf8(&counted, &mut text) {
+        tracing::error!("cannot encode the metrics: {error}");
+    }
+    text
+}

@@ -1,0 +1,184 @@
+//! One stack's report, as `explain` prints it.
+
+use std::collections::HashMap;
+
+use super::{BOLD, DIM, Screen, style_of};
+use crate::report::{Blocker, Cause, Confidence, Report};
+use crate::text::{Text, shell_word};
+use crate::wording;
+
+/// This many like siblings, or more, share one line.
+const FOLD_FROM: usize = 3;
+const MAX_SHOWN: usize = 20;
+const CAUSE_INDENT: &str = "          ";
+
+pub fn report(report: &Report, screen: Screen) -> String {
+    let mut out = String::new();
+    heading(&mut out, report, screen);
+    let stack = &report.stack;
+    let cluster = stack.cluster_uuid.as_ref().map(|uuid| format!("Magnum cluster {uuid}"));
+    let place = [
+        Some(format!("project {}", stack.project())),
+        Some(stack.region.to_string()),
+        Some(format!("stack {}", stack.id)),
+    ];
+    let place: Vec<String> = place.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    for line in [place.join(" · ")].into_iter().chain(cluster) {
+        screen.wrap(&mut out, "", "  ", &screen.paint(DIM, &line));
+    }
+    out.push('\n');
+    for line in background(report) {
+        screen.wrap(&mut out, "", "  ", &line);
+    }
+    tree(&mut out, report, screen);
+    screen.wrap(&mut out, "", "", &consequences(report));
+    if !report.causes.is_empty() || !report.unchecked.is_empty() || report.verdict.is_stuck() {
+        out.push('\n');
+    }
+    for each in &report.causes {
+        cause(&mut out, each, screen);
+    }
+    if report.causes.is_empty() && report.verdict.is_stuck() {
+        out.push_str("No cause found.\n");
+    }
+    if !report.unchecked.is_empty() {
+        let gaps: Vec<&str> = report.unchecked.iter().map(Text::as_str).collect();
+        screen.wrap(&mut out, "", "  ", &format!("Not checked: {}.", gaps.join(", ")));
+    }
+    out
+}
+
+/// The line that stands alone.
+pub(super) fn heading(out: &mut String, report: &Report, screen: Screen) {
+    let headline = screen.paint(style_of(report.verdict), &wording::headline(report));
+    screen.wrap(out, "", "  ", &format!("{}  {headline}", screen.paint(BOLD, &report.stack.name)));
+}
+
+fn background(report: &Report) -> Vec<String> {
+    let stack = &report.stack;
+    let mut lines = Vec::new();
+    let earlier =
+        report.setback.as_deref().filter(|first| first.action != stack.action || first.started_at != stack.started_at);
+    if let Some(first) =
+        earlier.filter(|first| !report.verdict.has_ended() || stack.reason.as_ref() != Some(&first.reason))
+    {
+        let at = first.blocker.as_ref().map(|blocker| format!(", waiting for {}", blocker.path)).unwrap_or_default();
+        let when = wording::clock(first.ended_at, report.observed_at);
+        lines.push(format!("Before this, its {} {} at {when}{at}.", first.action, wording::verdict(first.verdict)));
+    }
+    lines
+        .extend(stack.reason.as_ref().filter(|reason| !reason.is_empty()).map(|reason| format!("Heat says: {reason}")));
+    if let Some(since) = report.idle_since {
+        lines.push(format!(
+            "Nothing is running, and the last event was {} ago.",
+            wording::span(report.observed_at.since(since))
+        ));
+    }
+    if stack.deadline_assumed && stack.deadline.is_some() && !report.verdict.has_ended() {
+        lines.push("The stack has no timeout_mins, so its deadline is assumed from stacks.default_timeout.".to_owned());
+    }
+    lines
+}
+
+fn consequences(report: &Report) -> String {
+    let held_up = report.chief_blocker().and_then(|chief| wording::held_up(&chief.holds_up));
+    let verb = if report.verdict.has_ended() { "Held" } else { "Holds" };
+    let finish = report
+        .estimated_finish
+        .map(|at| format!("At the usual pace it ends at {}.", wording::clock(at, report.observed_at)));
+    let progress = Some(report.progress)
+        .filter(|progress| progress.total > 0)
+        .map(|progress| format!("{}.", wording::progress(progress)));
+    [held_up.map(|paths| format!("{verb} up {paths}.")), progress, finish]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[derive(Default)]
+struct Node<'a> {
+    name: &'a str,
+    /// The longest wait first.
+    blockers: Vec<&'a Blocker>,
+    children: Vec<Node<'a>>,
+}
+
+fn tree(out: &mut String, report: &Report, screen: Screen) {
+    let mut steps: HashMap<&Text, Vec<&Blocker>> = HashMap::new();
+    for blocker in &report.blockers {
+        steps.entry(&blocker.step).or_default().push(blocker);
+    }
+    let mut root = Node::default();
+    let (mut lines, mut shown) = (0, 0);
+    for blocker in &report.blockers {
+        let (path, blockers) = match steps.get(&blocker.step) {
+            Some(alike) if alike.len() < FOLD_FROM => (&blocker.path, vec![blocker]),
+            _ => (&blocker.step, steps.remove(&blocker.step).unwrap_or_default()),
+        };
+        if blockers.is_empty() || lines == MAX_SHOWN {
+            continue;
+        }
+        (lines, shown) = (lines + 1, shown + blockers.len());
+        let leaf = path.split('/').fold(&mut root, |node, name| {
+            let at = node.children.iter().position(|child| child.name == name).unwrap_or_else(|| {
+                node.children.push(Node { name, ..Node::default() });
+                node.children.len() - 1
+            });
+            &mut node.children[at]
+        });
+        leaf.blockers = blockers;
+    }
+    for top in &root.children {
+        draw(out, top, ("", ""), report, screen);
+    }
+    if shown < report.blockers.len() {
+        out.push_str(&format!("… and {} more; --format json lists them all.\n", report.blockers.len() - shown));
+    }
+}
+
+/// `margins` go before the node's own line, and before the lines below it.
+fn draw(out: &mut String, node: &Node, (own, below): (&str, &str), report: &Report, screen: Screen) {
+    let name = match node.blockers[..] {
+        [] => node.name.to_owned(),
+        [_] => screen.paint(BOLD, node.name),
+        [first, ..] => {
+            let what = if node.name == "*" { "members" } else { node.name };
+            screen.paint(BOLD, &format!("{} of {} {what}", node.blockers.len(), first.alike))
+        }
+    };
+    screen.wrap(out, own, below, &name);
+    if let Some(first) = node.blockers.first() {
+        let margin = if below.is_empty() { "   " } else { below };
+        let longest = (node.blockers.len() > 1).then(|| format!("longest: {}", first.path));
+        let wait = format!("{}, {}", wording::short_type(&first.written_type), wording::wait(first, report.as_of()));
+        let reason = first
+            .reason
+            .as_ref()
+            .filter(|reason| !report.stack.reason.as_ref().is_some_and(|root| root.contains(reason.as_str())));
+        for line in [longest, Some(wait), first.server.as_ref().map(wording::server), reason.map(ToString::to_string)]
+            .into_iter()
+            .flatten()
+        {
+            screen.wrap(out, margin, &format!("{margin}  "), &line);
+        }
+        if let Some(remote) = &first.remote_stack {
+            screen.command(out, &format!("{margin}next: "), &format!("heat-watchdog explain {}", shell_word(remote)));
+        }
+    }
+    for (at, child) in node.children.iter().enumerate() {
+        let (corner, line) = if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        draw(out, child, (&format!("{below}{corner}"), &format!("{below}{line}")), report, screen);
+    }
+}
+
+fn cause(out: &mut String, cause: &Cause, screen: Screen) {
+    let label = match cause.confidence {
+        Confidence::Observed => "Observed  ",
+        Confidence::Likely => "Likely    ",
+    };
+    screen.wrap(out, &screen.paint(BOLD, label), CAUSE_INDENT, &cause.summary);
+    let evidence: Vec<&str> = cause.evidence.iter().map(Text::as_str).collect();
+    screen.wrap(out, CAUSE_INDENT, CAUSE_INDENT, &screen.paint(DIM, &format!("{}: {}", cause.id, evidence.join("; "))));
+    screen.command(out, &format!("{CAUSE_INDENT}next: "), &cause.next);
+}

@@ -1,0 +1,150 @@
+//! The HTTP endpoints. All are served from memory: a request never calls the cloud.
+
+mod access;
+mod listener;
+mod page;
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+pub use self::access::Access;
+pub use self::listener::start;
+use crate::board::Board;
+use crate::metrics;
+use crate::report::{Report, SCHEMA};
+use crate::snapshot::Health;
+
+/// The JSON of `status` and of /api/v1/stacks.
+#[derive(Serialize)]
+pub struct Listing<'a> {
+    pub schema: u32,
+    pub stacks: Vec<&'a Report>,
+}
+
+/// Scrapes and reports each have their own turn at rendering, so that neither can starve the other.
+static SCRAPE_TURN: Semaphore = Semaphore::const_new(1);
+static REPORT_TURN: Semaphore = Semaphore::const_new(1);
+
+fn routes(board: Board) -> Router {
+    let reports = Router::new()
+        .route("/api/v1/stacks", get(stacks))
+        .route("/api/v1/stacks/{id}", get(stack))
+        .route("/api/v1/health", get(health))
+        .route("/api/v1/balancers", get(balancers))
+        .merge(page::routes())
+        .layer(middleware::from_fn_with_state(board.clone(), access::guard_reports));
+    Router::new()
+        .route("/metrics", get(scrape))
+        .merge(reports)
+        .layer(middleware::from_fn_with_state(board.clone(), access::authenticate))
+        .route("/-/healthy", get("healthy\n"))
+        .route("/-/ready", get(ready))
+        .layer(middleware::map_response(harden))
+        .with_state(board)
+}
+
+async fn harden(mut response: Response) -> Response {
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+async fn in_turn<R: IntoResponse>(turn: &'static Semaphore, render: impl FnOnce() -> R + Send + 'static) -> Response {
+    let permit = turn.acquire().await;
+    let rendered = tokio::task::spawn_blocking(move || {
+        // Held here, since a client that hangs up ends the handler but not the rendering.
+        let _permit = permit;
+        render().into_response()
+    });
+    rendered.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+/// Renders a report or a page off the listener's thread, one at a time.
+async fn render<R: IntoResponse>(render: impl FnOnce() -> R + Send + 'static) -> Response {
+    in_turn(&REPORT_TURN, render).await
+}
+
+async fn scrape(State(board): State<Board>) -> Response {
+    in_turn(&SCRAPE_TURN, move || {
+        // The counters are read first, so that a counted poll's results are always in the snapshot.
+        let counted = board.registry.gather();
+        let text = metrics::scrape(&board.snapshot(), board.findings().as_deref(), &board.setup().settings, counted);
+        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+    })
+    .await
+}
+
+/// Needs no authentication, so it gives only the kind of fault.
+async fn ready(State(board): State<Board>) -> (StatusCode, String) {
+    let health = &board.snapshot().health;
+    match &health.blind {
+        _ if health.ready => (StatusCode::OK, "ready\n".to_owned()),
+        Some(blind) => {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("blind ({}): {}\n", blind.reason, blind.reason.meaning()))
+        }
+        None => (StatusCode::SERVICE_UNAVAILABLE, "the first poll has not ended\n".to_owned()),
+    }
+}
+
+async fn health(State(board): State<Board>) -> Response {
+    #[derive(Serialize)]
+    struct Versioned<'a> {
+        schema: u32,
+        #[serde(flatten)]
+        health: &'a Health,
+    }
+    Json(Versioned { schema: SCHEMA, health: &board.snapshot().health }).into_response()
+}
+
+async fn stacks(State(board): State<Board>) -> Response {
+    /// With the daemon's health, so that an empty list from a blind daemon is not taken for a quiet cloud.
+    #[derive(Serialize)]
+    struct WithHealth<'a> {
+        #[serde(flatten)]
+        listing: Listing<'a>,
+        health: &'a Health,
+    }
+    render(move || {
+        let snapshot = board.snapshot();
+        let listing = Listing { schema: SCHEMA, stacks: snapshot.reports().collect() };
+        Json(WithHealth { listing, health: &snapshot.health }).into_response()
+    })
+    .await
+}
+
+fn absent(status: StatusCode, why: &str) -> Response {
+    (status, Json(json!({ "schema": SCHEMA, "error": why }))).into_response()
+}
+
+async fn stack(State(board): State<Board>, Path(id): Path<String>) -> Response {
+    render(move || match board.snapshot().find(&id).map(|entry| Arc::clone(&entry.report)) {
+        Some(report) => Json(report).into_response(),
+        None => absent(StatusCode::NOT_FOUND, "no running or recently ended root stack has this id"),
+    })
+    .await
+}
+
+async fn balancers(State(board): State<Board>) -> Response {
+    render(move || match board.findings() {
+        Some(findings) => Json(findings).into_response(),
+        None if board.setup().settings.balancers.is_on() => {
+            absent(StatusCode::SERVICE_UNAVAILABLE, "the first sweep has not ended")
+        }
+        None => absent(StatusCode::NOT_FOUND, "no source is set under [balancers]"),
+    })
+    .await
+}

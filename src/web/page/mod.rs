@@ -1,0 +1,5 @@
+//! The status page.
+
+pub fn routes() -> axum::Router<crate::board::Board> {
+    axum::Router::new()
+}
