@@ -52,7 +52,7 @@ def wait_blockers(daemon, stack, *expected):
 def logged_verdicts(daemon, stack):
     """Every verdict that the stack has had, however briefly, without repeats."""
     words = "progressing|stalled|at.risk|overdue|abandoned|completed|failed|timed.out"
-    found = [re.search(rf"verdict=\"?({words})", line) for line in daemon.log.splitlines() if stack.id in line]
+    found = [re.search(rf"\) [A-Z]+ ({words})", line) for line in daemon.log.splitlines() if stack.id in line]
     verdicts = [match[1].replace(" ", "_") for match in found if match]
     return [verdict for n, verdict in enumerate(verdicts) if verdicts[n - 1 : n] != [verdict]]
 

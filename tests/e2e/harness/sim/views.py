@@ -121,9 +121,7 @@ class Views:
 
     def deployment(self, resource):
         waiting = resource.status != "COMPLETE"
-        began = next(
-            e for e in resource.stack.events if e.resource is resource and e.status == f"{resource.action}_IN_PROGRESS"
-        )
+        began = next(e for e in resource.stack.events if e.resource is resource and e.status.endswith("_IN_PROGRESS"))
         return {
             "id": resource.physical_id,
             "server_id": resource.server.physical_id,
