@@ -70,7 +70,7 @@ fn label_missing(cluster: &Cluster, machine: &Machine) -> Option<Cause> {
     );
     let resource = "machines.cluster.x-k8s.io";
     Some(Cause {
-        evidence: vec![format!("It is control plane by {role}.").into()],
+        evidence: vec![format!("it is control plane by {role}").into()],
         next: kubectl(cluster, &["get", resource, &machine.name, "--show-labels"]),
         mend: kubectl(cluster, &["label", resource, &machine.name, &format!("{CONTROL_PLANE_LABEL}=")]),
         ..cause(CauseId::ControlPlaneLabelMissing, Likely, summary)

@@ -15,7 +15,7 @@ pub async fn check(settings: &Settings, cloud: Option<&Arc<Cloud>>) -> Vec<(&'st
             Some(cloud) => Octavia(cloud).answers().await.map_err(|error| error.to_string()),
             None => Err("balancers.heat needs an OpenStack credential".into()),
         };
-        lines.push((Source::Octavia.into(), outcome.map(|()| "it answers".into())));
+        lines.push(("pools", outcome.map(|()| "Octavia answers".into())));
     }
     #[cfg(feature = "cluster-api")]
     if settings.balancers.reads_kubernetes() {
@@ -24,7 +24,7 @@ pub async fn check(settings: &Settings, cloud: Option<&Arc<Cloud>>) -> Vec<(&'st
         for source in &survey.sources {
             let failure = survey.gaps.iter().find(|gap| gap.failed == Some(*source));
             let seen = || match source {
-                Source::Kubernetes => format!("{} clusters are listed", survey.clusters.len()),
+                Source::Kubernetes => format!("it lists {}", crate::wording::count(survey.clusters.len(), "cluster")),
                 _ => "the clusters' balancers can be read".into(),
             };
             lines.push((source.into(), failure.map_or_else(|| Ok(seen()), |gap| Err(gap.reason.to_string()))));

@@ -26,6 +26,7 @@ pub use self::metrics::metrics;
 pub use self::settings::Settings;
 pub use self::survey::Survey;
 pub use self::sweep::sweep_once;
+pub use self::terminal::text;
 
 /// The silent success, from a bundled survey, through the real comparison.
 pub fn demo() -> Findings {

@@ -2,56 +2,62 @@
 
 use std::collections::BTreeSet;
 
-use super::findings::{Cause, Finding, FindingId, Findings, Source};
+use super::findings::{Cause, Checked, Finding, FindingId, Findings, Source};
 use crate::report::Confidence;
+use crate::terminal::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Screen};
 use crate::time::Time;
+use crate::wording::{clock, count, span};
 
-const WIDTH: usize = 100;
-const LABEL_WIDTH: usize = 10;
+const INDENT: &str = "          ";
 /// Of the findings that share their causes, and of the reasons for not checking. JSON has them all.
 const MAX_LINES: usize = 12;
 
 pub fn render(findings: &Findings) -> String {
-    let mut blocks = Vec::new();
-    if findings.findings.is_empty() {
-        let opening = if findings.is_complete() { "No findings." } else { "Cannot tell: a source could not be read." };
-        blocks.push(format!("{opening}\n"));
-    }
-    blocks.extend(findings.by_cluster().map(|of_cluster| cluster(of_cluster, findings.observed_at)));
-    let mut closing = String::new();
-    for reason in findings.unchecked.iter().take(MAX_LINES) {
-        closing += &paragraph("Not checked: ", 2, reason);
-    }
-    closing += &more(findings.unchecked.len());
-    let checked = findings.checked;
-    closing += &format!(
-        "Checked {} of {} against {}.\n",
-        counted(checked.machines, "machine"),
-        counted(checked.clusters, "cluster"),
-        counted(checked.pools, "pool")
-    );
-    blocks.push(closing);
-    blocks.join(if findings.findings.is_empty() { "" } else { "\n" })
+    text(findings, Screen::of_stdout())
 }
 
-fn cluster(findings: &[Finding], now: Time) -> String {
+pub fn text(findings: &Findings, screen: Screen) -> String {
+    let mut out = match (findings.findings.is_empty(), findings.is_complete()) {
+        (false, _) => String::new(),
+        (true, true) => screen.paint(GOOD, "No findings.") + "\n",
+        (true, false) => screen.paint(DOUBTFUL, "Cannot tell: a source could not be read.") + "\n",
+    };
+    for of_cluster in findings.by_cluster() {
+        cluster(&mut out, of_cluster, findings.observed_at, screen);
+        out.push('\n');
+    }
+    for reason in findings.unchecked.iter().take(MAX_LINES) {
+        screen.wrap(&mut out, "Not checked: ", "  ", reason);
+    }
+    more(&mut out, findings.unchecked.len());
+    let Checked { clusters, machines, pools } = findings.checked;
+    let (clusters, machines, pools) = (count(clusters, "cluster"), count(machines, "machine"), count(pools, "pool"));
+    out + &format!("Checked {machines} of {clusters} against {pools}.\n")
+}
+
+fn cluster(out: &mut String, findings: &[Finding], now: Time, screen: Screen) {
     let first = &findings[0];
-    let mut text = format!("{}  {}\n", first.cluster, headline(findings));
-    text += &match (first.source, &first.stack_id) {
-        (Source::Heat, Some(stack)) => format!("stack {stack} · project {}", first.namespace),
+    let style = if findings.iter().any(|finding| finding.no_healthy_member) { BAD } else { DOUBTFUL };
+    screen.wrap(
+        out,
+        "",
+        "  ",
+        &format!("{}  {}", screen.paint(BOLD, &first.cluster), screen.paint(style, &headline(findings))),
+    );
+    let mut place = match (first.source, &first.stack_id) {
+        (Source::Heat, Some(stack)) => format!("stack {stack}\nproject {}", first.namespace),
         _ => format!("namespace {}", first.namespace),
     };
-    text.extend(first.magnum_cluster.iter().map(|uuid| format!(" · Magnum cluster {uuid}")));
-    text.push('\n');
+    place.extend(first.magnum_cluster.iter().map(|uuid| format!(" · Magnum cluster {uuid}")));
+    screen.wrap(out, "", "", &screen.paint(DIM, &place));
     for (findings, causes) in sharing_causes(findings) {
-        text.push('\n');
+        out.push('\n');
         for finding in findings.iter().take(MAX_LINES) {
-            text += &labelled(label(finding.id), &sentence(finding, now));
+            screen.wrap(out, &screen.paint(BOLD, label(finding.id)), INDENT, &sentence(finding, now));
         }
-        text += &more(findings.len());
-        text.extend(causes.into_iter().map(cause));
+        more(out, findings.len());
+        causes.into_iter().for_each(|found| cause(out, found, screen));
     }
-    text
 }
 
 fn headline(findings: &[Finding]) -> String {
@@ -67,12 +73,12 @@ fn headline(findings: &[Finding]) -> String {
         match same[0].id {
             FindingId::BalancerMissing => {
                 let absent = [(whole, "load balancer"), (same.len() - whole, "pool")];
-                let absent = absent.into_iter().filter(|(count, _)| *count > 0);
-                parts.extend(absent.map(|(count, noun)| format!("{} missing", counted(count, noun))));
+                let absent = absent.into_iter().filter(|(number, _)| *number > 0);
+                parts.extend(absent.map(|(number, noun)| format!("{} missing", count(number, noun))));
             }
-            FindingId::MemberMissing => parts.push(format!("{who} missing from {}", counted(pools.len(), "pool"))),
+            FindingId::MemberMissing => parts.push(format!("{who} missing from {}", count(pools.len(), "pool"))),
             FindingId::MemberUnhealthy => parts.push(format!("{who} unhealthy")),
-            FindingId::MemberStale => parts.push(counted(same.len(), "stale member")),
+            FindingId::MemberStale => parts.push(count(same.len(), "stale member")),
             FindingId::MachineStuck => parts.push(format!("{who} stuck")),
         }
     }
@@ -103,10 +109,10 @@ fn sharing_causes(findings: &[Finding]) -> Vec<(Vec<&Finding>, Vec<&Cause>)> {
 
 fn label(id: FindingId) -> &'static str {
     match id {
-        FindingId::BalancerMissing | FindingId::MemberMissing => "Missing",
-        FindingId::MemberUnhealthy => "Unhealthy",
-        FindingId::MemberStale => "Stale",
-        FindingId::MachineStuck => "Stuck",
+        FindingId::BalancerMissing | FindingId::MemberMissing => "Missing   ",
+        FindingId::MemberUnhealthy => "Unhealthy ",
+        FindingId::MemberStale => "Stale     ",
+        FindingId::MachineStuck => "Stuck     ",
     }
 }
 
@@ -114,11 +120,7 @@ fn sentence(finding: &Finding, now: Time) -> String {
     let summary = finding.summary.trim_end_matches('.');
     match (finding.id, finding.since) {
         (FindingId::MachineStuck, Some(since)) => {
-            format!(
-                "{summary}, for {} (since {}).",
-                humantime::format_duration(now.since(since)),
-                since.format("%Y-%m-%d %H:%M UTC")
-            )
+            format!("{summary}, for {} (since {}).", span(now.since(since)), clock(since, now))
         }
         _ if finding.no_healthy_member && finding.id != FindingId::BalancerMissing => {
             format!("{summary}. No member there is healthy.")
@@ -127,34 +129,23 @@ fn sentence(finding: &Finding, now: Time) -> String {
     }
 }
 
-fn cause(cause: &Cause) -> String {
-    let mut text =
-        labelled(if cause.confidence == Confidence::Observed { "Observed" } else { "Likely" }, &cause.summary);
-    text.extend(cause.evidence.iter().map(|evidence| labelled("", evidence)));
-    // Never wrapped, so that they can be pasted.
+fn cause(out: &mut String, cause: &Cause, screen: Screen) {
+    let label = match cause.confidence {
+        Confidence::Observed => "Observed  ",
+        Confidence::Likely => "Likely    ",
+    };
+    screen.wrap(out, &screen.paint(BOLD, label), INDENT, &cause.summary);
+    let evidence: String = cause.evidence.iter().map(|evidence| format!(": {evidence}")).collect();
+    screen.wrap(out, INDENT, INDENT, &screen.paint(DIM, &format!("{}{evidence}", cause.id)));
     for (label, command) in [("next", &cause.next), ("mend", &cause.mend)] {
-        text.extend(command.iter().map(|command| format!("{:LABEL_WIDTH$}{label}: {command}\n", "")));
-    }
-    text
-}
-
-fn labelled(label: &str, text: &str) -> String {
-    paragraph(&format!("{label:LABEL_WIDTH$}"), LABEL_WIDTH, text)
-}
-
-fn paragraph(opening: &str, indent: usize, text: &str) -> String {
-    let indent = " ".repeat(indent);
-    let options = textwrap::Options::new(WIDTH).initial_indent(opening).subsequent_indent(&indent);
-    textwrap::fill(text, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)) + "\n"
-}
-
-fn more(total: usize) -> String {
-    match total.saturating_sub(MAX_LINES) {
-        0 => String::new(),
-        left => labelled("", &format!("and {left} more; --format json has them all.")),
+        if let Some(command) = command {
+            screen.command(out, &format!("{INDENT}{label}: "), command);
+        }
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+fn more(out: &mut String, total: usize) {
+    if total > MAX_LINES {
+        *out += &format!("{INDENT}and {} more; --format json has them all\n", total - MAX_LINES);
+    }
 }

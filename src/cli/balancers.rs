@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Format;
+use super::{CANNOT_TELL, Format};
 use crate::balancers::{self, Survey};
 use crate::cloud::{Cloud, Meter, credentials};
 use crate::files::{self, MIB};
@@ -38,16 +38,13 @@ pub async fn run(args: Args, mut settings: Settings, format: Format) -> Result<u
         None => sweep(&args, &mut settings).await?,
     };
     let findings = balancers::compare(&survey, settings.balancers.patience());
-    match format {
-        Format::Text => print!("{}", balancers::terminal::render(&findings)),
-        Format::Json => println!("{}", serde_json::to_string_pretty(&findings)?),
-    }
+    format.print(&findings, |screen| balancers::text(&findings, screen))?;
     if let Some(path) = &args.save {
         files::replace(path, &serde_json::to_vec(&survey)?)?;
     }
     Ok(match (findings.findings.is_empty(), findings.is_complete()) {
         (false, _) => 2,
-        (true, false) => 3,
+        (true, false) => CANNOT_TELL,
         (true, true) => 0,
     })
 }

@@ -63,7 +63,7 @@ def test_a_stuck_machine_has_its_phase_its_time_and_its_deepest_condition(kube, 
     }
     assert {(f["id"], f["since"], f["magnum_cluster"]) for f in findings} == {("machine_stuck", since, MAGNUM_CLUSTER)}
     text = product.run("balancers", "--kubeconfig", kube.kubeconfig, expect=2).stdout
-    assert MAGNUM_CLUSTER in text and "No valid host" in text and "\x1b" not in text
+    assert MAGNUM_CLUSTER in text and "No valid host" in " ".join(text.split()) and "\x1b" not in text
     assert sweep(product, kube.kubeconfig, 0, stuck_after="2h")["checked"]["machines"] == 6
 
 
@@ -138,6 +138,35 @@ def test_a_kubeconfig_that_does_not_work_says_why_and_shows_no_secret(kube, prod
     typed = kube.write_kubeconfig({"token": kube.token}, server=kube.url + "/")
     typed.write_text(typed.read_text(), encoding="utf-8-sig", newline="\r\n")
     sweep(product, typed, 0)
+
+
+@pytest.mark.full
+def test_heat_is_watched_however_many_login_programs_hang(kube, product, sim):
+    started = product.folder / "started"
+    script = f"echo >> {started}; exec sleep 600"
+    program = {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]}
+    settings = {
+        "balancers": {"kubeconfig": kube.write_kubeconfig({"exec": program}), "interval": "100ms"},
+        "poll": {"request_timeout": "1s"},
+    }
+    daemon = product.daemon(env=sim.env(), settings=settings)
+    # More than the runtime has threads for blocking work.
+    eventually(lambda: len(started.read_text()) >= 9, "the programs to pile up")
+    eventually(lambda: "did not finish" in daemon.get("/api/v1/balancers").json()["unchecked"][0], "the reason")
+    daemon.wait_polls(2, result="ok")
+
+
+def test_check_tries_the_kubeconfig(kube, product):
+    without_balancer(kube)
+
+    def line(kubeconfig, expect):
+        result = product.run(
+            "check", "--format", "json", settings={"balancers": {"kubeconfig": kubeconfig}}, expect=expect
+        )
+        return next(line["detail"] for line in result.json()["checks"] if line["name"] == "kubernetes")
+
+    assert line(kube.kubeconfig, 0) == "it lists 1 cluster"
+    assert "refused the credentials" in line(kube.write_kubeconfig({"token": "wrong"}), 3)
 
 
 def test_with_no_source_the_command_says_what_to_give(product):

@@ -218,16 +218,15 @@ def test_the_daemon_walks_a_stack_once_for_each_update(octavia, owner, shop, pro
     def found():
         return places(daemon.get("/api/v1/balancers").json())
 
-    # Heat is polled once, before any update, so that every walk is a sweep's.
+    # Heat is polled only once, and then has no reason to look at a finished stack. So every walk is a sweep's.
     settings = only(owner, balancers={"heat": True, "interval": "500ms", "grace": "0s"}, poll={"interval": "1h"})
     daemon = product.daemon(env=octavia.cloud.env, settings=settings)
     eventually(lambda: daemon.metric("balancer_checked", kind="pools") == 1, "the pool to be checked")
     eventually(lambda: daemon.metric("polls_total", result="ok"), "the one poll")
-    before = walks()
     octavia.call("DELETE", f"pools/{shop.pool}/members/{shop.web2}")
     eventually(lambda: found() == [("member_missing", "web2", "shop", "web")], "the finding")
     wait_sweeps(2)
-    assert walks() == before > 0
+    assert walks() == 1
 
     del shop.template["web2"]
     shop.stack.update(shop.template, environment=shop.aliases)

@@ -3,7 +3,8 @@ use proptest::prelude::*;
 use super::*;
 use crate::balancers::findings::{Scope, Source};
 use crate::balancers::survey::{Belongs, Gap, Progress};
-use crate::balancers::{Settings, demo, metrics, terminal};
+use crate::balancers::{Settings, demo, metrics, text};
+use crate::terminal::Screen;
 use crate::testing::{assert_golden, seeded};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -122,7 +123,7 @@ fn a_name_stays_one_word_of_a_suggested_command() {
 #[test]
 fn the_demo_reads_the_same_in_every_output() {
     let findings = demo();
-    assert_golden("tests/golden/silent-success.txt", &terminal::render(&findings));
+    assert_golden("tests/golden/silent-success.txt", &text(&findings, Screen::PLAIN));
     assert_golden("tests/golden/silent-success.json", &(serde_json::to_string_pretty(&findings).unwrap() + "\n"));
     let scrape = prometheus::TextEncoder::new().encode_to_string(&metrics(&findings, "RegionOne")).unwrap();
     assert_golden("tests/golden/silent-success.prom", &scrape);
@@ -131,7 +132,7 @@ fn the_demo_reads_the_same_in_every_output() {
 #[test]
 fn a_survey_of_version_1_is_still_read_and_a_later_one_is_refused() {
     let stored = include_str!("../../../tests/fixtures/survey-v1.json");
-    assert_golden("tests/golden/survey-v1.txt", &terminal::render(&judged(&Survey::parse(stored).unwrap())));
+    assert_golden("tests/golden/survey-v1.txt", &text(&judged(&Survey::parse(stored).unwrap()), Screen::PLAIN));
     assert!(Survey::parse(r#"{"survey": 2}"#).unwrap_err().to_string().contains("version 2"));
     assert!(Survey::parse(&stored[..stored.len() / 2]).is_err());
 }

@@ -3,5 +3,7 @@
 #[cfg(feature = "cluster-api")]
 pub mod aws;
 #[cfg(feature = "cluster-api")]
+mod detached;
+#[cfg(feature = "cluster-api")]
 pub mod kubernetes;
 pub mod octavia;

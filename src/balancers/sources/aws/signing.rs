@@ -1,6 +1,6 @@
 //! Finds AWS credentials and signs requests. reqsign does both, with our HTTP client and the system's OpenSSL.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, anyhow};
@@ -13,6 +13,7 @@ use reqsign_core::{
     CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, OsEnv, ProvideCredential, Result, SignRequest,
 };
 
+use crate::balancers::sources::detached::detached;
 use crate::files::{self, MIB};
 
 pub struct Signer {
@@ -61,9 +62,13 @@ struct Host(reqwest::Client);
 
 impl FileRead for Host {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
-        // reqsign tells a file that is absent from one that is broken by the kind of the error.
-        std::fs::metadata(path)?;
-        files::read_text(Path::new(path), 4 * MIB).map(String::into_bytes).map_err(unexpected)
+        let path = PathBuf::from(path);
+        let read = move || {
+            // reqsign tells a file that is absent from one that is broken by the kind of the error.
+            std::fs::metadata(&path)?;
+            files::read_text(&path, 4 * MIB).map(String::into_bytes).map_err(unexpected)
+        };
+        detached(read).await.map_err(unexpected)?
     }
 }
 
@@ -79,7 +84,7 @@ impl CommandExecute for Host {
     async fn command_execute(&self, program: &str, args: &[&str]) -> Result<CommandOutput> {
         let mut command = Command::new(program);
         command.args(args).stdin(Stdio::null());
-        let output = tokio::task::spawn_blocking(move || command.output()).await.map_err(unexpected)??;
+        let output = detached(move || command.output()).await.map_err(unexpected)??;
         Ok(CommandOutput { status: output.status.code().unwrap_or(-1), stdout: output.stdout, stderr: output.stderr })
     }
 }

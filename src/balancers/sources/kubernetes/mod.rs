@@ -13,6 +13,8 @@ use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig, Kubeconfi
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::detached::detached;
+
 const GROUPS: [&str; 2] = ["cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io"];
 /// The preferred one last.
 const VERSIONS: [&str; 2] = ["v1beta1", "v1beta2"];
@@ -40,7 +42,7 @@ impl Kubernetes {
     pub async fn connect(access: &Access, timeout: Duration) -> Result<Self> {
         let access = access.clone();
         // A kubeconfig may name a login program, which kube runs and waits for.
-        let client = tokio::time::timeout(timeout, tokio::task::spawn_blocking(move || client(&access)))
+        let client = tokio::time::timeout(timeout, detached(move || client(&access)))
             .await
             .map_err(|_| anyhow!("the kubeconfig's login program did not finish in {timeout:?}"))???;
         let mut kubernetes = Self { client, timeout, served: BTreeMap::new() };
