@@ -60,7 +60,7 @@ fn cluster(out: &mut String, findings: &[Finding], now: Time, screen: Screen) {
     }
 }
 
-fn headline(findings: &[Finding]) -> String {
+pub fn headline(findings: &[Finding]) -> String {
     let mut parts = Vec::new();
     for same in findings.chunk_by(|a, b| a.id == b.id) {
         let machines: BTreeSet<_> = same.iter().filter_map(|finding| finding.machine.as_ref()).collect();
@@ -89,7 +89,7 @@ fn headline(findings: &[Finding]) -> String {
 }
 
 /// A machine's findings of one kind go together, and so do machines with the same causes.
-fn sharing_causes(findings: &[Finding]) -> Vec<(Vec<&Finding>, Vec<&Cause>)> {
+pub fn sharing_causes(findings: &[Finding]) -> Vec<(Vec<&Finding>, Vec<&Cause>)> {
     let mut groups: Vec<(Vec<&Finding>, Vec<&Cause>)> = Vec::new();
     for of_machine in findings.chunk_by(|a, b| (a.id, &a.machine) == (b.id, &b.machine)) {
         let mut causes: Vec<&Cause> = Vec::new();
@@ -107,7 +107,8 @@ fn sharing_causes(findings: &[Finding]) -> Vec<(Vec<&Finding>, Vec<&Cause>)> {
     groups
 }
 
-fn label(id: FindingId) -> &'static str {
+/// Padded to the width of the indent.
+pub fn label(id: FindingId) -> &'static str {
     match id {
         FindingId::BalancerMissing | FindingId::MemberMissing => "Missing   ",
         FindingId::MemberUnhealthy => "Unhealthy ",
@@ -116,7 +117,7 @@ fn label(id: FindingId) -> &'static str {
     }
 }
 
-fn sentence(finding: &Finding, now: Time) -> String {
+pub fn sentence(finding: &Finding, now: Time) -> String {
     let summary = finding.summary.trim_end_matches('.');
     match (finding.id, finding.since) {
         (FindingId::MachineStuck, Some(since)) => {

@@ -77,6 +77,7 @@ def test_the_older_conditions_and_a_paused_cluster(kube, product, version):
     assert "WaitingForControlPlaneAvailable" in finding["causes"][1]["summary"]
 
 
+@pytest.mark.full
 def test_every_page_of_a_long_list_is_read(kube, product):
     cluster = without_balancer(kube)
     for number in range(260):
