@@ -286,6 +286,11 @@ impl Stack {
 }
 
 impl Setback {
+    /// It is the end of that action. A stack's row and its first event can differ by a minute on a busy Heat.
+    pub fn is_of(&self, action: Action, started_at: Time) -> bool {
+        action == self.action && started_at.unix().abs_diff(self.started_at.unix()) <= 60 && (started_at <= self.started_at || started_at < self.ended_at)
+    }
+
     /// It timed out, or failed after a stall. A quick failure is the tenant's own business.
     pub fn is_incident(&self) -> bool {
         self.verdict == Verdict::TimedOut || self.reached.stalled_at.is_some()

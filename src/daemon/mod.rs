@@ -87,7 +87,7 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
         () = reload_forever => {}
     }
     systemd::stopping();
-    board.memory.flush();
+    history::keep(&board);
     tracing::info!("stopped");
     Ok(0)
 }

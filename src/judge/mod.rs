@@ -62,12 +62,9 @@ pub fn unread(profile: &Profile, run: &Run, now: Time, settings: &Settings) -> R
 /// be gone after the failure, and the alerts that it raised must not resolve.
 pub fn remember(report: &mut Report, before: &Report) {
     let Some(setback) = &mut report.setback else { return };
-    let is_same = |action, started_at: Time| {
-        action == setback.action && started_at.unix().abs_diff(setback.started_at.unix()) <= SAME_START_SECONDS
-    };
     let (reached, blocker, cause) = match &before.setback {
-        Some(known) if is_same(known.action, known.started_at) => (known.reached, known.blocker.as_ref(), known.cause),
-        _ if is_same(before.stack.action, before.stack.started_at) => {
+        Some(known) if setback.is_of(known.action, known.started_at) => (known.reached, known.blocker.as_ref(), known.cause),
+        _ if setback.is_of(before.stack.action, before.stack.started_at) => {
             (before.reached(), before.chief_blocker(), before.causes.first().map(|cause| cause.id))
         }
         _ => return,
@@ -79,9 +76,6 @@ pub fn remember(report: &mut Report, before: &Report) {
     setback.blocker = setback.blocker.take().or_else(|| blocker.cloned());
     setback.cause = setback.cause.or(cause);
 }
-
-/// A stack's row and its first event can differ by this much on a busy Heat.
-const SAME_START_SECONDS: u64 = 60;
 
 fn describe(profile: &Profile, run: &Run, settings: &Settings) -> report::Stack {
     report::Stack {

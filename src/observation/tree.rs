@@ -187,10 +187,12 @@ impl Branch {
 
     /// Names the template, whatever its parameters: stacks of one shape teach us about each other.
     pub fn shape(&self) -> Text {
-        let mut names: Vec<&str> = self.resources.iter().map(|resource| resource.name.as_str()).collect();
+        // A nested template's type is a path, of which only the file's name is the same everywhere.
+        let parts = |resource: &'_ Resource| [resource.name.clone(), resource.written_type.rsplit('/').next().unwrap_or_default().into()];
+        let mut names: Vec<[Text; 2]> = self.resources.iter().map(parts).collect();
         names.sort_unstable();
         // FNV-1a, because shapes are stored and the standard hasher may change between Rust releases.
-        let bytes = names.iter().flat_map(|name| name.bytes().chain([0]));
+        let bytes = names.iter().flatten().flat_map(|name| name.bytes().chain([0]));
         let hash =
             bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
         Text::shared(&format!("{hash:016x}"))

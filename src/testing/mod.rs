@@ -1,5 +1,7 @@
 //! Shared by the unit tests.
 
+pub mod scenes;
+
 use std::path::Path;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -1,0 +1,111 @@
+use std::fs;
+
+use super::*;
+use crate::observation::Resource;
+use crate::snapshot::{Entry, Health};
+use crate::state::{Action, Status};
+use crate::testing::scenes::*;
+use crate::time::Time;
+
+/// Shows the memory these stacks, as a daemon that sees everything would at that minute.
+fn show(memory: &Memory, observations: &[Observation], minutes: u64, settings: &settings::Settings) {
+    let entry = |observation: &Observation| Entry {
+        report: Arc::new(report(observation, minutes)),
+        observation: Some(Arc::new(observation.clone())),
+        is_stale: false,
+    };
+    let health = Health { has_caught_up: true, clock_skew_seconds: at(minutes).unix() - Time::now().unix(), ..Health::default() };
+    memory.take(&Snapshot { health, stacks: observations.iter().map(entry).collect() }, settings);
+    memory.flush();
+}
+
+fn in_folder(folder: &Path) -> settings::Settings {
+    settings(&format!("state.dir = {folder:?}"))
+}
+
+fn stuck(id: &str) -> Observation {
+    let mut observation = running(vec![deployment("config", 0)]);
+    observation.stack.id = id.into();
+    observation
+}
+
+fn completed(id: &str, minutes: u64) -> Observation {
+    let mut observation = stuck(id);
+    observation.run.root.resources[0] = Resource { ended_at: Some(at(minutes)), ..resource("config", DEPLOYMENT, "CREATE_COMPLETE", 0) };
+    (observation.run.status, observation.run.ended_at) = (Status::Complete, Some(at(minutes)));
+    observation
+}
+
+fn outcomes(memory: &Memory) -> Vec<Outcome> {
+    memory.incidents().iter().map(|incident| incident.outcome).collect()
+}
+
+#[test]
+fn a_timeout_that_was_deleted_at_once_keeps_its_report_across_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = in_folder(folder.path());
+    show(&Memory::open(&settings), &[stuck("a")], 20, &settings);
+    let deleted = [then(failed(stuck("a"), 60, "Timed out"), Action::Delete, Status::Complete)];
+    for minutes in [61, 62] {
+        show(&Memory::open(&settings), &deleted, minutes, &settings);
+    }
+    let memory = Memory::read(&settings);
+    let [incident] = &memory.incidents()[..] else { panic!("there should be one incident") };
+    assert_eq!((incident.outcome, incident.noticed_at, incident.warning_seconds), (Outcome::TimedOut, at(20), Some(2400)));
+    let report = memory.last_report("web").unwrap();
+    assert_eq!((report.stack.action, report.blockers[0].path.as_str()), (Action::Create, "config"));
+}
+
+#[test]
+fn each_ending_is_recorded_and_a_healthy_stack_is_not() {
+    let (memory, settings) = (Memory::default(), settings(""));
+    show(&memory, &[stuck("a"), stuck("b"), stuck("c"), stuck("d")], 1, &settings);
+    assert_eq!(outcomes(&memory), []);
+    show(&memory, &[stuck("a"), stuck("b"), stuck("c"), stuck("d")], 20, &settings);
+    let (mut moving, mut updated) = (stuck("b"), stuck("c"));
+    moving.run.root.resources[0].began_at = Some(at(21));
+    (updated.run.action, updated.run.started_at) = (Action::Update, at(21));
+    show(&memory, &[completed("a", 21), moving, updated], 22, &settings);
+    assert_eq!(outcomes(&memory), [Outcome::Gone, Outcome::Superseded, Outcome::Recovered, Outcome::Completed]);
+}
+
+#[test]
+fn the_history_is_bounded_in_count_and_age_without_churn() {
+    let (memory, settings) = (Memory::default(), settings("history = {max_incidents = 2, max_age = '1h'}"));
+    let noticed = || memory.incidents().iter().map(|each| (each.report.stack.id.to_string(), each.noticed_at)).collect::<Vec<_>>();
+    for minutes in [20, 21] {
+        show(&memory, &[stuck("a"), stuck("b"), stuck("c")], minutes, &settings);
+    }
+    assert_eq!(noticed(), [("b".into(), at(20)), ("a".into(), at(20))]);
+    show(&memory, &[stuck("b"), stuck("c")], 22, &settings);
+    assert_eq!(noticed(), [("c".into(), at(22)), ("b".into(), at(20))]);
+    show(&memory, &[], 23, &settings);
+    show(&memory, &[], 84, &settings);
+    assert_eq!(noticed(), []);
+}
+
+#[test]
+fn a_usual_time_needs_three_stacks_and_counts_each_once() {
+    let (memory, settings) = (Memory::default(), settings(""));
+    let usual = || memory.usual(&stuck("next")).map(|usual| usual.steps["config"]);
+    for _ in 0..3 {
+        show(&memory, &[completed("a", 3), completed("b", 9)], 10, &settings);
+    }
+    assert_eq!(usual(), None);
+    show(&memory, &[completed("c", 4)], 10, &settings);
+    assert_eq!((usual(), memory.suggestions()[0].wait_minutes), (Some(240), 14));
+    assert_eq!(memory.usual(&running(vec![deployment("config", 0), deployment("another", 0)])), None);
+}
+
+#[test]
+fn a_damaged_file_is_set_aside_and_a_newer_one_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let (settings, newer) = (in_folder(folder.path()), r#"{"version": 2, "shapes": "new"}"#);
+    fs::write(folder.path().join(INCIDENTS_FILE), r#"{"version": 1, "incid"#).unwrap();
+    fs::write(folder.path().join(USUAL_FILE), newer).unwrap();
+    assert!(Memory::try_read(folder.path(), &settings).is_err());
+    show(&Memory::open(&settings), &[stuck("a"), completed("b", 3)], 20, &settings);
+    let content = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert_eq!((content("incidents.json.damaged").as_str(), content(USUAL_FILE).as_str()), (r#"{"version": 1, "incid"#, newer));
+    assert_eq!(outcomes(&Memory::open(&settings)), [Outcome::Open]);
+}
