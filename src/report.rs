@@ -135,7 +135,7 @@ pub struct Blocker {
     pub remote_stack: Option<Text>,
     /// How long this step takes when it succeeds, once that has been learned.
     pub usual_seconds: Option<u32>,
-    /// Nearest first, and at most [`MAX_HELD_UP`].
+    /// At most [`MAX_HELD_UP`].
     pub holds_up: Vec<Text>,
 }
 
@@ -288,7 +288,9 @@ impl Stack {
 impl Setback {
     /// It is the end of that action. A stack's row and its first event can differ by a minute on a busy Heat.
     pub fn is_of(&self, action: Action, started_at: Time) -> bool {
-        action == self.action && started_at.unix().abs_diff(self.started_at.unix()) <= 60 && (started_at <= self.started_at || started_at < self.ended_at)
+        action == self.action
+            && started_at.unix().abs_diff(self.started_at.unix()) <= 60
+            && (started_at <= self.started_at || started_at < self.ended_at)
     }
 
     /// It timed out, or failed after a stall. A quick failure is the tenant's own business.

@@ -139,6 +139,42 @@ pub fn progress(progress: Progress) -> String {
     format!("{} of {} complete", progress.complete, count(progress.total as usize, "resource"))
 }
 
+/// What to know before reading the blockers.
+pub fn background(report: &Report) -> Vec<String> {
+    let stack = &report.stack;
+    let mut lines = Vec::new();
+    let earlier =
+        report.setback.as_deref().filter(|first| first.action != stack.action || first.started_at != stack.started_at);
+    if let Some(first) =
+        earlier.filter(|first| !report.verdict.has_ended() || stack.reason.as_ref() != Some(&first.reason))
+    {
+        let at = first.blocker.as_ref().map(|blocker| format!(", waiting for {}", blocker.path)).unwrap_or_default();
+        let when = clock(first.ended_at, report.observed_at);
+        lines.push(format!("Before this, its {} {} at {when}{at}.", first.action, verdict(first.verdict)));
+    }
+    lines
+        .extend(stack.reason.as_ref().filter(|reason| !reason.is_empty()).map(|reason| format!("Heat says: {reason}")));
+    if let Some(since) = report.idle_since {
+        lines
+            .push(format!("Nothing is running, and the last event was {} ago.", span(report.observed_at.since(since))));
+    }
+    if stack.deadline_assumed && stack.deadline.is_some() && !report.verdict.has_ended() {
+        lines.push("The stack has no timeout_mins, so its deadline is assumed from stacks.default_timeout.".to_owned());
+    }
+    lines
+}
+
+/// What is held up, and how far the stack has come.
+pub fn consequences(report: &Report) -> String {
+    let held = report.chief_blocker().and_then(|chief| held_up(&chief.holds_up));
+    let verb = if report.verdict.has_ended() { "Held" } else { "Holds" };
+    let finish =
+        report.estimated_finish.map(|at| format!("At the usual pace it ends at {}.", clock(at, report.observed_at)));
+    let done =
+        Some(report.progress).filter(|progress| progress.total > 0).map(|counts| format!("{}.", progress(counts)));
+    [held.map(|paths| format!("{verb} up {paths}.")), done, finish].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -56,7 +56,7 @@ fn replay((json, minutes): (&str, u64)) -> Result<(Observation, Time)> {
     Ok((observation, time))
 }
 
-pub fn silent_hang(settings: &Settings) -> Result<Report> {
+pub(super) fn silent_hang(settings: &Settings) -> Result<Report> {
     replay(RECORDINGS[0]).map(|(observation, time)| judge(&observation, time, settings))
 }
 
@@ -71,7 +71,7 @@ pub async fn run(args: Args, mut sources: Sources, format: Format) -> Result<u8>
         }
         Case::Balancers => {
             let findings = balancers::demo();
-            format.print(&findings, |_| balancers::terminal::render(&findings))?;
+            format.print(&findings, |screen| balancers::text(&findings, screen))?;
         }
     }
     if args.serve {

@@ -57,7 +57,9 @@ impl Args {
 }
 
 pub(super) fn memory(flag: Option<PathBuf>, settings: &Settings) -> Result<Memory> {
-    let dir = flag.or_else(|| history::state_dir(settings)).context("no state directory; give the daemon's with --state-dir")?;
+    let dir = flag
+        .or_else(|| history::state_dir(settings))
+        .context("no state directory; give the daemon's with --state-dir")?;
     ensure!(dir.is_dir(), "{} is not a directory; give the daemon's state directory with --state-dir", dir.display());
     Memory::try_read(&dir, settings)
 }
@@ -83,15 +85,28 @@ fn text(incident: &Incident, screen: Screen) -> String {
     let outcome = match (incident.outcome, incident.warning_seconds) {
         (Outcome::Open, _) => format!("still {}", wording::verdict(report.verdict)),
         (_, Some(0)) => format!("{}, with no warning", wording::verdict(report.verdict)),
-        (_, Some(seconds)) => format!("{}, after {} of warning", wording::verdict(report.verdict), wording::span(Duration::from_secs(seconds))),
+        (_, Some(seconds)) => format!(
+            "{}, after {} of warning",
+            wording::verdict(report.verdict),
+            wording::span(Duration::from_secs(seconds))
+        ),
         (outcome, None) => format!("{}, then {outcome}", wording::verdict(report.verdict)),
     };
     let mut out = String::new();
     let noticed = incident.noticed_at.format("%Y-%m-%d %H:%M UTC");
-    screen.wrap(&mut out, "", "    ", &format!("{noticed}  {}  {} {outcome}", screen.paint(BOLD, &stack.name), stack.action));
+    screen.wrap(
+        &mut out,
+        "",
+        "    ",
+        &format!("{noticed}  {}  {} {outcome}", screen.paint(BOLD, &stack.name), stack.action),
+    );
     let place = screen.paint(DIM, &format!("project {} · {}", stack.project(), stack.id));
     let causes: Vec<String> = report.causes.iter().map(|cause| format!("{} {}", cause.confidence, cause.id)).collect();
-    for line in [Some(place), wording::blocked_by(report), Some(causes.join(", "))].into_iter().flatten().filter(|line| !line.is_empty()) {
+    for line in [Some(place), wording::blocked_by(report), Some(causes.join(", "))]
+        .into_iter()
+        .flatten()
+        .filter(|line| !line.is_empty())
+    {
         screen.wrap(&mut out, "  ", "    ", &line);
     }
     out

@@ -49,6 +49,8 @@ struct Tracked {
     report: Arc<Report>,
     errand: Option<Errand>,
     is_busy: bool,
+    /// We have been blind since its last look.
+    is_unconfirmed: bool,
     due_since: Option<(u64, Instant)>,
     looked_in: u64,
     changed_in: u64,
@@ -61,6 +63,8 @@ impl Tracker {
         self.poll += 1;
         if is_whole {
             self.stacks.values_mut().for_each(|tracked| tracked.fingerprint = None);
+        } else {
+            self.halt();
         }
         let rows = missed
             .into_iter()
@@ -102,6 +106,7 @@ impl Tracker {
     /// Nothing more is started until the next list.
     pub fn halt(&mut self) {
         self.queue.clear();
+        self.stacks.values_mut().for_each(|tracked| tracked.is_unconfirmed = true);
     }
 
     /// Spare work is given out only if `is_idle`, so that it never takes more than one of the places for looks.
@@ -176,6 +181,8 @@ impl Tracker {
             report: tracked.report.clone(),
             observation: tracked.seen.as_ref().map(|seen| seen.observation.clone()),
             is_stale: tracked.failures > 0
+                || (tracked.fingerprint.is_none() && tracked.can_change())
+                || (tracked.is_unconfirmed && tracked.can_change())
                 || tracked.seen.is_none()
                 || tracked.due_since.is_some_and(|(poll, _)| poll + 1 < self.poll),
         };
@@ -213,11 +220,17 @@ impl Tracked {
             report: Arc::new(judge::unread(&profile, &run, watcher.now(), &watcher.settings)),
             errand: None,
             is_busy: false,
+            is_unconfirmed: false,
             due_since: None,
             looked_in: 0,
             changed_in: 0,
             failures: 0,
         }
+    }
+
+    /// Its report can change with no sign in the list.
+    fn can_change(&self) -> bool {
+        !self.report.verdict.has_ended() && self.report.verdict != Verdict::Abandoned
     }
 
     /// It ended long enough ago, or the settings no longer include it.
@@ -253,7 +266,11 @@ impl Tracked {
             Verdict::Abandoned if outlook.verdict_at(now) == Verdict::Abandoned => None,
             _ if seen.is_glance => Some(Errand::Walk),
             _ if outlook.reached_by(now.max(self.report.observed_at)) != self.report.reached() => Some(Errand::Walk),
-            _ if self.failures > 0 || rest >= QUIET_POLLS || poll - self.changed_in < QUIET_POLLS => {
+            _ if self.failures > 0
+                || self.is_unconfirmed
+                || rest >= QUIET_POLLS
+                || poll - self.changed_in < QUIET_POLLS =>
+            {
                 Some(Errand::Listen)
             }
             _ => spare,
@@ -278,7 +295,7 @@ impl Tracked {
         let mut report = judge::judge(&seen.observation, self.steady(watcher.now()), &watcher.settings);
         judge::remember(&mut report, &self.report);
         journal::record(&self.report, &report, &seen.observation, meters);
-        (self.report, self.seen, self.failures) = (Arc::new(report), Some(seen), 0);
+        (self.report, self.seen, self.failures, self.is_unconfirmed) = (Arc::new(report), Some(seen), 0, false);
     }
 
     /// A clock that steps back must not undo a stall, nor make a verdict flap at its threshold.

@@ -63,7 +63,11 @@ impl Stored for Incidents {
 impl Incident {
     pub fn is_of(&self, given: &str) -> bool {
         let stack = &self.report.stack;
-        stack.name == given || [Some(&stack.id), stack.cluster_uuid.as_ref()].into_iter().flatten().any(|id| id.eq_ignore_ascii_case(given))
+        stack.name == given
+            || [Some(&stack.id), stack.cluster_uuid.as_ref()]
+                .into_iter()
+                .flatten()
+                .any(|id| id.eq_ignore_ascii_case(given))
     }
 
     fn is_live(&self) -> bool {
@@ -95,7 +99,9 @@ impl Incident {
             (Verdict::Completed, _) => Some(self.ended(Outcome::Completed, report.as_of())),
             (Verdict::Progressing, Outcome::Open) => Some(self.ended(Outcome::Recovered, report.observed_at)),
             (Verdict::Abandoned, Outcome::Open) => Some(self.ended(Outcome::Abandoned, report.observed_at)),
-            (verdict, outcome) if verdict.is_stuck() && (outcome != Outcome::Open || gist(report) != gist(&self.report)) => {
+            (verdict, outcome)
+                if verdict.is_stuck() && (outcome != Outcome::Open || gist(report) != gist(&self.report)) =>
+            {
                 Some(open(self.noticed_at, report))
             }
             _ => None,
@@ -104,7 +110,13 @@ impl Incident {
 }
 
 fn open(noticed_at: Time, report: &Arc<Report>) -> Incident {
-    Incident { noticed_at, ended_at: None, outcome: Outcome::Open, warning_seconds: None, report: bounded(report.clone()) }
+    Incident {
+        noticed_at,
+        ended_at: None,
+        outcome: Outcome::Open,
+        warning_seconds: None,
+        report: bounded(report.clone()),
+    }
 }
 
 /// `known` is the last report of the failed action, for when `latest` is already about the next one.
@@ -112,7 +124,8 @@ fn failed(noticed_at: Time, latest: &Report, known: &Report, setback: &Setback) 
     let tells_of_it = latest.verdict.has_ended() && latest.stack.reason.as_ref() == Some(&setback.reason);
     let mut report = if tells_of_it { latest } else { known }.clone();
     if !tells_of_it && !setback.is_of(known.stack.action, known.stack.started_at) {
-        report = Report { schema: report.schema, stack: report.stack, observed_at: report.observed_at, ..Report::default() };
+        report =
+            Report { schema: report.schema, stack: report.stack, observed_at: report.observed_at, ..Report::default() };
         (report.stack.deadline, report.outlook) = (None, setback.reached);
     }
     if report.blockers.is_empty() {
@@ -135,7 +148,9 @@ fn failed(noticed_at: Time, latest: &Report, known: &Report, setback: &Setback) 
 fn bounded(mut report: Arc<Report>) -> Arc<Report> {
     if report.blockers.len() > MAX_KEPT || report.blockers.iter().any(|blocker| blocker.holds_up.len() > MAX_KEPT) {
         let report = Arc::make_mut(&mut report);
-        report.unchecked.push(format!("further blockers and what they hold up (the history keeps {MAX_KEPT} of each)").into());
+        report
+            .unchecked
+            .push(format!("further blockers and what they hold up (the history keeps {MAX_KEPT} of each)").into());
         report.blockers.truncate(MAX_KEPT);
         report.blockers.shrink_to_fit();
         report.blockers.iter_mut().for_each(|blocker| blocker.holds_up.truncate(MAX_KEPT));
@@ -149,7 +164,8 @@ impl Incidents {
     pub fn take(&mut self, snapshot: &Snapshot, settings: &Settings) -> bool {
         let now = snapshot.health.cloud_now();
         let sees_all = snapshot.health.has_caught_up && snapshot.health.blind.is_none();
-        let reports: HashMap<&Text, &Arc<Report>> = snapshot.stacks.iter().map(|entry| (&entry.report.stack.id, &entry.report)).collect();
+        let reports: HashMap<&Text, &Arc<Report>> =
+            snapshot.stacks.iter().map(|entry| (&entry.report.stack.id, &entry.report)).collect();
         let mut has_changed = false;
         for incident in self.incidents.iter_mut().filter(|incident| incident.is_live()) {
             let changed = match reports.get(&incident.report.stack.id) {
@@ -171,17 +187,23 @@ impl Incidents {
         }
         // An incident that is still in the snapshot is never dropped for room: it would only be noticed again.
         let limit = settings.max_incidents.0;
-        let current: usize = snapshot.reports().filter_map(|report| known.get(&report.stack.id)).map(|all| all.len().min(2)).sum();
+        let current: usize =
+            snapshot.reports().filter_map(|report| known.get(&report.stack.id)).map(|all| all.len().min(2)).sum();
         let mut new = Vec::new();
         for report in snapshot.stacks.iter().map(|entry| &entry.report) {
             let (stack, known) = (&report.stack, known.get(&report.stack.id).map_or(&[][..], Vec::as_slice));
             let is_new = |setback: &&Setback| {
-                setback.is_incident() && now.since(setback.ended_at) <= settings.max_age.0 && !known.iter().any(|old| old.is_about(setback))
+                setback.is_incident()
+                    && now.since(setback.ended_at) <= settings.max_age.0
+                    && !known.iter().any(|old| old.is_about(setback))
             };
             if let Some(setback) = report.setback.as_deref().filter(is_new).filter(|_| current + new.len() < limit) {
                 new.push(failed(report.observed_at, report, report, setback));
             }
-            let is_known = known.iter().any(|old| old.is_live() && (old.report.stack.action, old.report.stack.started_at) == (stack.action, stack.started_at));
+            let is_known = known.iter().any(|old| {
+                old.is_live()
+                    && (old.report.stack.action, old.report.stack.started_at) == (stack.action, stack.started_at)
+            });
             if report.verdict.is_stuck() && !is_known && current + new.len() < limit {
                 new.push(open(report.observed_at, report));
             }

@@ -14,8 +14,8 @@ use anyhow::Result;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-pub use self::incidents::{Incident, Outcome};
 use self::incidents::Incidents;
+pub use self::incidents::{Incident, Outcome};
 use self::store::Store;
 pub use self::usual::Suggestion;
 use self::usual::Usual;
@@ -59,7 +59,12 @@ pub struct Memory {
 /// The setting, else systemd's directory, else the package's if it is there.
 pub fn state_dir(settings: &settings::Settings) -> Option<PathBuf> {
     let systemds = || std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?).next();
-    settings.state.dir.clone().or_else(systemds).or_else(|| Some(PathBuf::from(PACKAGED_DIR)).filter(|dir| dir.is_dir()))
+    settings
+        .state
+        .dir
+        .clone()
+        .or_else(systemds)
+        .or_else(|| Some(PathBuf::from(PACKAGED_DIR)).filter(|dir| dir.is_dir()))
 }
 
 impl Memory {
@@ -84,7 +89,9 @@ impl Memory {
     pub fn read(settings: &settings::Settings) -> Self {
         let read = state_dir(settings).map(|dir| Self::try_read(&dir, settings)).transpose();
         // Anyone may run a command, but only root and the service can read the package's directory.
-        let remark = |error: &anyhow::Error| settings.state.dir.iter().for_each(|_| terminal::remark(&format!("The history is not used: {error:#}")));
+        let remark = |error: &anyhow::Error| {
+            settings.state.dir.iter().for_each(|_| terminal::remark(&format!("The history is not used: {error:#}")))
+        };
         read.inspect_err(remark).ok().flatten().unwrap_or_default()
     }
 

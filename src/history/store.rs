@@ -41,16 +41,22 @@ fn load<T: Stored>(path: &Path) -> Result<T, Unusable> {
     struct Head {
         version: u64,
     }
-    let is_absent = |error: std::io::Error| matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory);
+    let is_absent = |error: std::io::Error| {
+        matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory)
+    };
     if path.metadata().is_err_and(is_absent) {
         return Ok(T::default());
     }
     let bytes = files::read(path, MAX_READ_BYTES).map_err(Unusable::NotOurs)?;
-    let damaged = |error: serde_json::Error| Unusable::Damaged(anyhow!("{} is damaged at line {}, column {}", path.display(), error.line(), error.column()));
+    let damaged = |error: serde_json::Error| {
+        Unusable::Damaged(anyhow!("{} is damaged at line {}, column {}", path.display(), error.line(), error.column()))
+    };
     let Head { version } = serde_json::from_slice(&bytes).map_err(damaged)?;
     if version > T::VERSION {
         let (path, ours) = (path.display(), T::VERSION);
-        return Err(Unusable::NotOurs(anyhow!("{path} has the newer version {version}, and this release reads {ours}; upgrade heat-watchdog")));
+        return Err(Unusable::NotOurs(anyhow!(
+            "{path} has the newer version {version}, and this release reads {ours}; upgrade heat-watchdog"
+        )));
     }
     serde_json::from_slice(&bytes).map_err(damaged)
 }

@@ -14,7 +14,11 @@ fn show(memory: &Memory, observations: &[Observation], minutes: u64, settings: &
         observation: Some(Arc::new(observation.clone())),
         is_stale: false,
     };
-    let health = Health { has_caught_up: true, clock_skew_seconds: at(minutes).unix() - Time::now().unix(), ..Health::default() };
+    let health = Health {
+        has_caught_up: true,
+        clock_skew_seconds: at(minutes).unix() - Time::now().unix(),
+        ..Health::default()
+    };
     memory.take(&Snapshot { health, stacks: observations.iter().map(entry).collect() }, settings);
     memory.flush();
 }
@@ -31,7 +35,8 @@ fn stuck(id: &str) -> Observation {
 
 fn completed(id: &str, minutes: u64) -> Observation {
     let mut observation = stuck(id);
-    observation.run.root.resources[0] = Resource { ended_at: Some(at(minutes)), ..resource("config", DEPLOYMENT, "CREATE_COMPLETE", 0) };
+    observation.run.root.resources[0] =
+        Resource { ended_at: Some(at(minutes)), ..resource("config", DEPLOYMENT, "CREATE_COMPLETE", 0) };
     (observation.run.status, observation.run.ended_at) = (Status::Complete, Some(at(minutes)));
     observation
 }
@@ -51,7 +56,10 @@ fn a_timeout_that_was_deleted_at_once_keeps_its_report_across_a_restart() {
     }
     let memory = Memory::read(&settings);
     let [incident] = &memory.incidents()[..] else { panic!("there should be one incident") };
-    assert_eq!((incident.outcome, incident.noticed_at, incident.warning_seconds), (Outcome::TimedOut, at(20), Some(2400)));
+    assert_eq!(
+        (incident.outcome, incident.noticed_at, incident.warning_seconds),
+        (Outcome::TimedOut, at(20), Some(2400))
+    );
     let report = memory.last_report("web").unwrap();
     assert_eq!((report.stack.action, report.blockers[0].path.as_str()), (Action::Create, "config"));
 }
@@ -72,7 +80,9 @@ fn each_ending_is_recorded_and_a_healthy_stack_is_not() {
 #[test]
 fn the_history_is_bounded_in_count_and_age_without_churn() {
     let (memory, settings) = (Memory::default(), settings("history = {max_incidents = 2, max_age = '1h'}"));
-    let noticed = || memory.incidents().iter().map(|each| (each.report.stack.id.to_string(), each.noticed_at)).collect::<Vec<_>>();
+    let noticed = || {
+        memory.incidents().iter().map(|each| (each.report.stack.id.to_string(), each.noticed_at)).collect::<Vec<_>>()
+    };
     for minutes in [20, 21] {
         show(&memory, &[stuck("a"), stuck("b"), stuck("c")], minutes, &settings);
     }
@@ -106,6 +116,9 @@ fn a_damaged_file_is_set_aside_and_a_newer_one_left_alone() {
     assert!(Memory::try_read(folder.path(), &settings).is_err());
     show(&Memory::open(&settings), &[stuck("a"), completed("b", 3)], 20, &settings);
     let content = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
-    assert_eq!((content("incidents.json.damaged").as_str(), content(USUAL_FILE).as_str()), (r#"{"version": 1, "incid"#, newer));
+    assert_eq!(
+        (content("incidents.json.damaged").as_str(), content(USUAL_FILE).as_str()),
+        (r#"{"version": 1, "incid"#, newer)
+    );
     assert_eq!(outcomes(&Memory::open(&settings)), [Outcome::Open]);
 }

@@ -98,7 +98,9 @@ impl Usual {
         let mut has_learned = false;
         for entry in snapshot.stacks.iter().filter(|entry| entry.report.verdict == Verdict::Completed) {
             let is_whole = |run: &&Run| run.root.branches().iter().all(|branch| branch.events.is_some());
-            let Some(run) = entry.observation.as_ref().map(|observation| &observation.run).filter(is_whole) else { continue };
+            let Some(run) = entry.observation.as_ref().map(|observation| &observation.run).filter(is_whole) else {
+                continue;
+            };
             let action = (entry.report.stack.id.clone(), run.started_at);
             has_learned |= !self.learned.contains(&action) && self.learn(run);
             present.insert(action);
@@ -149,18 +151,27 @@ impl Usual {
     pub fn suggestions(&self) -> Vec<Suggestion> {
         let mut best: BTreeMap<(&Text, Kind), Suggestion> = BTreeMap::new();
         for (path, step) in self.shapes.values().flat_map(|shape| &shape.steps) {
-            let (usual_seconds, longest_seconds) = (median(&step.seconds), step.seconds.iter().copied().max().unwrap_or(0));
+            let (usual_seconds, longest_seconds) =
+                (median(&step.seconds), step.seconds.iter().copied().max().unwrap_or(0));
             let is_worth_a_rule = |kind: &Kind| match kind {
                 Kind::SoftwareDeployment | Kind::WaitCondition => true,
                 Kind::Delay | Kind::Hook => false,
                 _ => usual_seconds >= 60,
             };
-            let Some(kind) = step.kind.filter(is_worth_a_rule).filter(|_| step.seconds.len() >= self.min_samples) else { continue };
-            let seconds = usual_seconds.saturating_mul(TIMES_THE_USUAL).max((f64::from(longest_seconds) * TIMES_THE_LONGEST) as u32);
+            let Some(kind) = step.kind.filter(is_worth_a_rule).filter(|_| step.seconds.len() >= self.min_samples)
+            else {
+                continue;
+            };
+            let seconds = usual_seconds
+                .saturating_mul(TIMES_THE_USUAL)
+                .max((f64::from(longest_seconds) * TIMES_THE_LONGEST) as u32);
             let wait_minutes = seconds.div_ceil(60).max(LEAST_MINUTES);
             if best.get(&(path, kind)).is_none_or(|known| known.wait_minutes < wait_minutes) {
                 let samples = step.seconds.len();
-                best.insert((path, kind), Suggestion { path: path.clone(), kind, samples, usual_seconds, longest_seconds, wait_minutes });
+                best.insert(
+                    (path, kind),
+                    Suggestion { path: path.clone(), kind, samples, usual_seconds, longest_seconds, wait_minutes },
+                );
             }
         }
         best.into_values().collect()

@@ -80,7 +80,7 @@ struct Search<'a> {
     found: Vec<Waiting<'a>>,
 }
 
-type Followers<'a> = HashMap<&'a Text, Vec<&'a Text>>;
+type Followers<'a> = HashMap<&'a Text, Vec<&'a Resource>>;
 
 impl<'a> Search<'a> {
     /// `held_above` is what waits behind the containers of this branch.
@@ -90,7 +90,7 @@ impl<'a> Search<'a> {
             let is_holding = self.period.is_held_by(resource);
             let mut holds_up = Vec::new();
             if is_holding {
-                holds_up = self.behind(&resource.name, followers.get_or_insert_with(|| self.followers(branch)));
+                holds_up = self.behind(resource, followers.get_or_insert_with(|| self.followers(branch)));
                 holds_up.extend(held_above.iter().take(MAX_HELD_UP - holds_up.len()).cloned());
             }
             let known = self.found.len();
@@ -121,29 +121,33 @@ impl<'a> Search<'a> {
     }
 
     fn followers(&self, branch: &'a Branch) -> Followers<'a> {
+        let by_name: HashMap<_, _> = branch.resources.iter().map(|resource| (&resource.name, resource)).collect();
         let mut followers = Followers::new();
         for resource in &branch.resources {
-            for dependent in &resource.required_by {
-                let (first, then) =
-                    if self.is_reversed { (dependent, &resource.name) } else { (&resource.name, dependent) };
-                followers.entry(first).or_default().push(then);
+            for &dependent in resource.required_by.iter().filter_map(|name| by_name.get(name)) {
+                let (first, then) = if self.is_reversed { (dependent, resource) } else { (resource, dependent) };
+                followers.entry(&first.name).or_default().push(then);
             }
         }
         // Heat's order changes from call to call.
-        followers.values_mut().for_each(|names| names.sort_unstable());
+        followers.values_mut().for_each(|all| all.sort_unstable_by_key(|resource| &resource.name));
         followers
     }
 
-    /// The paths that wait for `name` in its own stack, nearest first.
-    fn behind(&self, name: &'a Text, followers: &Followers<'a>) -> Vec<Text> {
-        let mut seen = HashSet::from([name]);
-        let mut queue = vec![name];
+    /// The paths that wait for `first` in its own stack: the real work before the plumbing, then the nearest.
+    fn behind(&self, first: &'a Resource, followers: &Followers<'a>) -> Vec<Text> {
+        let mut seen = HashSet::from([&first.name]);
+        let mut queue = vec![first];
         let mut visited = 0;
-        while let Some(&name) = queue.get(visited) {
+        while let Some(&resource) = queue.get(visited) {
             let room = MAX_HELD_UP + 1 - queue.len();
-            queue.extend(followers.get(name).into_iter().flatten().filter(|name| seen.insert(name)).take(room));
+            queue.extend(
+                followers.get(&resource.name).into_iter().flatten().filter(|next| seen.insert(&next.name)).take(room),
+            );
             visited += 1;
         }
-        queue[1..].iter().map(|name| path(&self.ancestors, name)).collect()
+        let held = &mut queue[1..];
+        held.sort_by_key(|resource| !resource.is_group() && resource.kind() == Kind::Other);
+        held.iter().map(|resource| path(&self.ancestors, &resource.name)).collect()
     }
 }

@@ -63,7 +63,9 @@ pub fn unread(profile: &Profile, run: &Run, now: Time, settings: &Settings) -> R
 pub fn remember(report: &mut Report, before: &Report) {
     let Some(setback) = &mut report.setback else { return };
     let (reached, blocker, cause) = match &before.setback {
-        Some(known) if setback.is_of(known.action, known.started_at) => (known.reached, known.blocker.as_ref(), known.cause),
+        Some(known) if setback.is_of(known.action, known.started_at) => {
+            (known.reached, known.blocker.as_ref(), known.cause)
+        }
         _ if setback.is_of(before.stack.action, before.stack.started_at) => {
             (before.reached(), before.chief_blocker(), before.causes.first().map(|cause| cause.id))
         }

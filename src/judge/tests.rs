@@ -19,7 +19,11 @@ fn paths(report: &Report) -> Vec<&str> {
 }
 
 fn cluster() -> Observation {
-    let node = container("0", "node.yaml", vec![before(deployment("config", 2), &["check"]), resource("check", DEPLOYMENT, "INIT_COMPLETE", 0)]);
+    let node = container(
+        "0",
+        "node.yaml",
+        vec![before(deployment("config", 2), &["check"]), resource("check", DEPLOYMENT, "INIT_COMPLETE", 0)],
+    );
     running(vec![
         before(resource("network", "OS::Neutron::Net", "CREATE_COMPLETE", 0), &["masters"]),
         before(container("masters", GROUP, vec![node]), &["workers"]),
@@ -55,7 +59,12 @@ fn a_delete_holds_up_what_the_resource_depends_on() {
 
 #[test]
 fn a_wait_conditions_own_timeout_shortens_everything() {
-    let observation = running(vec![waiting("w", "OS::Heat::WaitCondition", 1, Wait { timeout_seconds: Some(720), ..Wait::default() })]);
+    let observation = running(vec![waiting(
+        "w",
+        "OS::Heat::WaitCondition",
+        1,
+        Wait { timeout_seconds: Some(720), ..Wait::default() },
+    )]);
     assert_eq!(verdicts(&observation, [6, 7, 8, 9]), [Progressing, Stalled, Stalled, AtRisk]);
     assert_eq!(report(&observation, 2).blockers[0].deadline, Some(at(13)));
 }
@@ -65,7 +74,12 @@ fn hooks_and_delays_are_meant_to_wait() {
     let hook = Some(Box::new(Hook { name: "pre-create".into(), since: at(0) }));
     let paused = running(vec![Resource { hook, ..resource("gate", GROUP, "INIT_COMPLETE", 0) }]);
     assert_eq!(verdicts(&paused, [53, 54]), [Progressing, AtRisk]);
-    let delayed = running(vec![waiting("d", "OS::Heat::Delay", 0, Wait { delay_seconds: Some((1500, 1800)), ..Wait::default() })]);
+    let delayed = running(vec![waiting(
+        "d",
+        "OS::Heat::Delay",
+        0,
+        Wait { delay_seconds: Some((1500, 1800)), ..Wait::default() },
+    )]);
     assert_eq!(verdicts(&delayed, [30, 31]), [Progressing, Stalled]);
 }
 
@@ -98,10 +112,13 @@ fn the_last_matching_allowance_wins() {
 
 #[test]
 fn a_post_mortem_names_the_leaf_in_any_state_that_a_timeout_leaves_it_in() {
-    for (state, ended) in [("CREATE_IN_PROGRESS", None), ("CREATE_FAILED", Some(at(61))), ("CREATE_COMPLETE", Some(at(61)))] {
+    for (state, ended) in
+        [("CREATE_IN_PROGRESS", None), ("CREATE_FAILED", Some(at(61))), ("CREATE_COMPLETE", Some(at(61)))]
+    {
         let reason = Some("CREATE aborted (Task create Timed out)".into()).filter(|_| state == "CREATE_FAILED");
         let leaf = Resource { ended_at: ended, reason, ..resource("config", DEPLOYMENT, state, 2) };
-        let group = Resource { status: Status::Failed, ended_at: Some(at(60)), ..container("masters", GROUP, vec![leaf]) };
+        let group =
+            Resource { status: Status::Failed, ended_at: Some(at(60)), ..container("masters", GROUP, vec![leaf]) };
         let report = report(&failed(running(vec![group]), 60, "Timed out"), 70);
         assert_eq!((report.verdict, paths(&report)), (TimedOut, vec!["masters/config"]), "{state}");
         assert_eq!(report.setback.unwrap().reached.at_risk_at, Some(at(40)));
@@ -110,12 +127,17 @@ fn a_post_mortem_names_the_leaf_in_any_state_that_a_timeout_leaves_it_in() {
 
 #[test]
 fn a_failure_names_what_failed_and_is_an_incident_only_after_a_stall() {
-    let broken = |ended| Resource { ended_at: Some(at(ended)), reason: Some("Error: exit 1".into()), ..resource("b", DEPLOYMENT, "CREATE_FAILED", 0) };
+    let broken = |ended| Resource {
+        ended_at: Some(at(ended)),
+        reason: Some("Error: exit 1".into()),
+        ..resource("b", DEPLOYMENT, "CREATE_FAILED", 0)
+    };
     for (ended, is_incident) in [(5, false), (20, true)] {
         let observation = running(vec![deployment("a", 4), broken(ended)]);
         let on_the_way = report(&observation, ended);
         assert_eq!(on_the_way.verdict, if is_incident { Stalled } else { Progressing });
-        let report = report(&failed(observation, ended, "Resource CREATE failed: ConnectTimeout: request timed out"), 25);
+        let report =
+            report(&failed(observation, ended, "Resource CREATE failed: ConnectTimeout: request timed out"), 25);
         assert_eq!((report.verdict, paths(&report)), (Failed, vec!["b"]));
         assert_eq!(report.setback.unwrap().is_incident(), is_incident);
     }
@@ -148,20 +170,32 @@ fn usual_times_give_an_estimate_along_the_longest_chain_and_no_verdict() {
         report(&Observation { usual: Some(Arc::new(UsualTimes { steps })), ..cluster() }, 3)
     };
     let quick = with_usual(300);
-    assert_eq!((quick.estimated_finish, quick.blockers[0].usual_seconds, quick.causes.len()), (Some(at(14)), Some(240), 0));
+    assert_eq!(
+        (quick.estimated_finish, quick.blockers[0].usual_seconds, quick.causes.len()),
+        (Some(at(14)), Some(240), 0)
+    );
     let slow = with_usual(3600);
     assert_eq!((slow.causes[0].id, slow.verdict, slow.outlook), (CauseId::TimeoutTooShort, Progressing, quick.outlook));
 }
 
 fn any_tree() -> impl Strategy<Value = Vec<Resource>> {
     let states = prop::sample::select(&["INIT_COMPLETE", "CREATE_IN_PROGRESS", "CREATE_COMPLETE", "CREATE_FAILED"][..]);
-    let leaf = (states, 0..50_u64, prop::collection::vec(0..5_usize, 0..3), prop::option::of(1..7200_u32)).prop_map(|(state, began, after, timeout)| {
-        let wait = Some(Box::new(Wait { timeout_seconds: timeout, ..Wait::default() }));
-        let required_by = after.into_iter().map(|index| index.to_string().into()).collect();
-        Resource { wait, required_by, ..resource("", "OS::Heat::WaitCondition", state, began) }
+    let leaf = (states, 0..50_u64, prop::collection::vec(0..5_usize, 0..3), prop::option::of(1..7200_u32)).prop_map(
+        |(state, began, after, timeout)| {
+            let wait = Some(Box::new(Wait { timeout_seconds: timeout, ..Wait::default() }));
+            let required_by = after.into_iter().map(|index| index.to_string().into()).collect();
+            Resource { wait, required_by, ..resource("", "OS::Heat::WaitCondition", state, began) }
+        },
+    );
+    let named = |all: Vec<Resource>| {
+        all.into_iter()
+            .enumerate()
+            .map(|(index, each)| Resource { name: index.to_string().into(), ..each })
+            .collect::<Vec<_>>()
+    };
+    let node = leaf.prop_recursive(3, 40, 5, move |inner| {
+        prop::collection::vec(inner, 0..5).prop_map(move |all| container("", GROUP, named(all)))
     });
-    let named = |all: Vec<Resource>| all.into_iter().enumerate().map(|(index, each)| Resource { name: index.to_string().into(), ..each }).collect::<Vec<_>>();
-    let node = leaf.prop_recursive(3, 40, 5, move |inner| prop::collection::vec(inner, 0..5).prop_map(move |all| container("", GROUP, named(all))));
     prop::collection::vec(node, 0..5).prop_map(named)
 }
 

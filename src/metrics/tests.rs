@@ -1,1 +1,80 @@
+use std::sync::Arc;
 
+use super::*;
+use crate::cloud::Limit;
+use crate::observation::Observation;
+use crate::snapshot::{Entry, Health};
+use crate::testing::assert_golden;
+use crate::testing::scenes::*;
+
+fn entry(id: &str, mut observation: Observation, minutes: u64) -> Entry {
+    observation.stack.id = id.into();
+    Entry { report: Arc::new(report(&observation, minutes)), observation: None, is_stale: false }
+}
+
+fn waiting_since(minutes: u64) -> Observation {
+    running(vec![deployment("say \"hi\" \\ é", minutes)])
+}
+
+fn scrape_of(stacks: Vec<Entry>, settings: &Settings) -> String {
+    let meters = Meters::new().unwrap();
+    meters.cloud.count("stack_list", &Ok(()));
+    meters.cloud.cut(Limit::Depth);
+    meters.wait_duration.with_label_values(&["server"]).observe(45.0);
+    let health = Health {
+        watches_heat: true,
+        ready: true,
+        has_caught_up: true,
+        region: "RegionOne".into(),
+        last_poll_success: Some(at(20)),
+        all_projects_visible: Some(true),
+        engines_up: Some(4),
+        token_expires_at: Some(at(80)),
+        ..Health::default()
+    };
+    scrape(&Snapshot { health, stacks }, None, settings, meters.registry.gather())
+}
+
+fn whole_scrape() -> String {
+    let mut lost = waiting_since(0);
+    lost.evidence.engines = Some(crate::observation::Engines { up: 4, oldest_start: Some(at(1)) });
+    let stacks = vec![
+        entry("stalled", lost, 20),
+        entry("moving", waiting_since(19), 20),
+        entry("abandoned", waiting_since(0), 9000),
+    ];
+    scrape_of(stacks, &Settings::default())
+}
+
+#[test]
+fn the_whole_scrape() {
+    assert_golden("tests/golden/scrape.txt", &whole_scrape().replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+}
+
+#[test]
+fn every_metric_is_in_the_manual() {
+    let manual = ["metrics", "alerts"]
+        .map(|page| {
+            std::fs::read_to_string(format!("{}/docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap_or_default()
+        })
+        .concat();
+    for line in whole_scrape().lines().filter_map(|line| line.strip_prefix("# TYPE heat_watchdog_")) {
+        let name = line.split(' ').next().unwrap();
+        assert!(
+            manual.contains(&format!("`{name}`")) || manual.contains(&format!("heat_watchdog_{name}")),
+            "the manual lacks {name}"
+        );
+    }
+}
+
+#[test]
+fn the_limit_on_series_never_drops_a_stack_that_is_alerting() {
+    let stacks = [("a", 0), ("b", 0), ("c", 19)].map(|(id, began)| entry(id, waiting_since(began), 20));
+    let text = scrape_of(stacks.into(), &settings("metrics.max_stacks = 1"));
+    let has = |id| {
+        text.lines()
+            .any(|line| line.starts_with("heat_watchdog_stack_verdict") && line.contains(&format!("stack_id=\"{id}\"")))
+    };
+    assert_eq!(["a", "b", "c"].map(has), [true, true, false]);
+    assert!(text.contains("heat_watchdog_stacks_without_series 1\n"));
+}

@@ -188,7 +188,9 @@ impl Branch {
     /// Names the template, whatever its parameters: stacks of one shape teach us about each other.
     pub fn shape(&self) -> Text {
         // A nested template's type is a path, of which only the file's name is the same everywhere.
-        let parts = |resource: &'_ Resource| [resource.name.clone(), resource.written_type.rsplit('/').next().unwrap_or_default().into()];
+        let parts = |resource: &'_ Resource| {
+            [resource.name.clone(), resource.written_type.rsplit('/').next().unwrap_or_default().into()]
+        };
         let mut names: Vec<[Text; 2]> = self.resources.iter().map(parts).collect();
         names.sort_unstable();
         // FNV-1a, because shapes are stored and the standard hasher may change between Rust releases.

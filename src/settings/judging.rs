@@ -87,7 +87,7 @@ impl Stacks {
 }
 
 /// The numbers behind the verdicts.
-#[derive(Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
     pub allowance_share: Share,

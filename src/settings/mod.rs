@@ -82,7 +82,7 @@ pub struct Endpoints {
     pub load_balancer: Option<HttpUrl>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Poll {
     pub interval: Span<100>,

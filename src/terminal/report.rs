@@ -27,11 +27,11 @@ pub fn report(report: &Report, screen: Screen) -> String {
         screen.wrap(&mut out, "", "  ", &screen.paint(DIM, &line));
     }
     out.push('\n');
-    for line in background(report) {
+    for line in wording::background(report) {
         screen.wrap(&mut out, "", "  ", &line);
     }
     tree(&mut out, report, screen);
-    screen.wrap(&mut out, "", "", &consequences(report));
+    screen.wrap(&mut out, "", "", &wording::consequences(report));
     if !report.causes.is_empty() || !report.unchecked.is_empty() || report.verdict.is_stuck() {
         out.push('\n');
     }
@@ -52,48 +52,6 @@ pub fn report(report: &Report, screen: Screen) -> String {
 pub(super) fn heading(out: &mut String, report: &Report, screen: Screen) {
     let headline = screen.paint(style_of(report.verdict), &wording::headline(report));
     screen.wrap(out, "", "  ", &format!("{}  {headline}", screen.paint(BOLD, &report.stack.name)));
-}
-
-fn background(report: &Report) -> Vec<String> {
-    let stack = &report.stack;
-    let mut lines = Vec::new();
-    let earlier =
-        report.setback.as_deref().filter(|first| first.action != stack.action || first.started_at != stack.started_at);
-    if let Some(first) =
-        earlier.filter(|first| !report.verdict.has_ended() || stack.reason.as_ref() != Some(&first.reason))
-    {
-        let at = first.blocker.as_ref().map(|blocker| format!(", waiting for {}", blocker.path)).unwrap_or_default();
-        let when = wording::clock(first.ended_at, report.observed_at);
-        lines.push(format!("Before this, its {} {} at {when}{at}.", first.action, wording::verdict(first.verdict)));
-    }
-    lines
-        .extend(stack.reason.as_ref().filter(|reason| !reason.is_empty()).map(|reason| format!("Heat says: {reason}")));
-    if let Some(since) = report.idle_since {
-        lines.push(format!(
-            "Nothing is running, and the last event was {} ago.",
-            wording::span(report.observed_at.since(since))
-        ));
-    }
-    if stack.deadline_assumed && stack.deadline.is_some() && !report.verdict.has_ended() {
-        lines.push("The stack has no timeout_mins, so its deadline is assumed from stacks.default_timeout.".to_owned());
-    }
-    lines
-}
-
-fn consequences(report: &Report) -> String {
-    let held_up = report.chief_blocker().and_then(|chief| wording::held_up(&chief.holds_up));
-    let verb = if report.verdict.has_ended() { "Held" } else { "Holds" };
-    let finish = report
-        .estimated_finish
-        .map(|at| format!("At the usual pace it ends at {}.", wording::clock(at, report.observed_at)));
-    let progress = Some(report.progress)
-        .filter(|progress| progress.total > 0)
-        .map(|progress| format!("{}.", wording::progress(progress)));
-    [held_up.map(|paths| format!("{verb} up {paths}.")), progress, finish]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join(" ")
 }
 
 #[derive(Default)]

@@ -20,3 +20,16 @@ pub fn assert_golden(path: &str, actual: &str) {
     let expected = std::fs::read_to_string(&path).unwrap_or_default();
     assert!(expected == actual, "{} differs; run UPDATE_GOLDEN=1 cargo test --lib and read the diff", path.display());
 }
+
+/// `actual` has every field and item of `stored`, and may have more fields.
+#[track_caller]
+pub fn assert_holds(actual: &serde_json::Value, stored: &serde_json::Value) {
+    use serde_json::Value::{Array, Object};
+    match (actual, stored) {
+        (Object(_), Object(fields)) => fields.iter().for_each(|(name, field)| assert_holds(&actual[name], field)),
+        (Array(ours), Array(items)) if ours.len() == items.len() => {
+            ours.iter().zip(items).for_each(|(ours, item)| assert_holds(ours, item))
+        }
+        _ => assert_eq!(actual, stored),
+    }
+}

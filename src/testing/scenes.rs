@@ -20,7 +20,15 @@ pub fn resource(name: &str, written_type: &str, state: &str, began: u64) -> Reso
     let (action, status) = state::split(state);
     let began_at = (action != Action::Init).then(|| at(began));
     let physical_id = began_at.map(|_| format!("{name}-id").into());
-    Resource { name: name.into(), written_type: written_type.into(), action, status, began_at, physical_id, ..Resource::default() }
+    Resource {
+        name: name.into(),
+        written_type: written_type.into(),
+        action,
+        status,
+        began_at,
+        physical_id,
+        ..Resource::default()
+    }
 }
 
 pub fn waiting(name: &str, written_type: &str, began: u64, wait: Wait) -> Resource {
@@ -54,7 +62,13 @@ pub fn running(resources: Vec<Resource>) -> Observation {
         timeout_mins: Some(60),
         ..Profile::default()
     };
-    let run = Run { action: Action::Create, status: Status::InProgress, started_at: at(0), root: branch("id", resources), ..Run::default() };
+    let run = Run {
+        action: Action::Create,
+        status: Status::InProgress,
+        started_at: at(0),
+        root: branch("id", resources),
+        ..Run::default()
+    };
     Observation { stack, run, ..Observation::default() }
 }
 

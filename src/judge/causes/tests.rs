@@ -21,9 +21,20 @@ fn record(id: &str, answered: bool, minutes: u64) -> Deployment {
 /// A deployment that has waited from minute 2 on a sound guest, with no cause to be found.
 fn sound() -> Observation {
     let mut observation = running(vec![deployment("config", 2)]);
-    let endpoint = |interface: &str, url| Endpoint { service: "orchestration".into(), interface: interface.into(), region: "RegionOne".into(), origin: origin(url) };
-    observation.evidence.catalog = [endpoint("public", "https://api.example.com:8004"), endpoint("internal", "http://192.0.2.9:8004")].into();
-    let subnet = Subnet { id: "s".into(), cidr: "10.0.0.0/24".parse().unwrap(), resolvers: vec!["8.8.8.8".parse().unwrap()], ..Subnet::default() };
+    let endpoint = |interface: &str, url| Endpoint {
+        service: "orchestration".into(),
+        interface: interface.into(),
+        region: "RegionOne".into(),
+        origin: origin(url),
+    };
+    observation.evidence.catalog =
+        [endpoint("public", "https://api.example.com:8004"), endpoint("internal", "http://192.0.2.9:8004")].into();
+    let subnet = Subnet {
+        id: "s".into(),
+        cidr: "10.0.0.0/24".parse().unwrap(),
+        resolvers: vec!["8.8.8.8".parse().unwrap()],
+        ..Subnet::default()
+    };
     let guest = Guest {
         nova: Some(NovaServer { name: "vm".into(), status: "ACTIVE".into(), ..NovaServer::default() }),
         deployments: vec![record("config-id", false, 2)],
@@ -53,7 +64,12 @@ fn wait(observation: &mut Observation) -> &mut Wait {
 
 fn calls(observation: &mut Observation, url: &str) {
     let callbacks = vec![Callback { source: "deploy_auth_url".into(), origin: origin(url) }];
-    wait(observation).way_back = Some(WayBack { transport: "HEAT_SIGNAL".into(), callbacks, uses_catalog: true, region: Some("RegionOne".into()) });
+    wait(observation).way_back = Some(WayBack {
+        transport: "HEAT_SIGNAL".into(),
+        callbacks,
+        uses_catalog: true,
+        region: Some("RegionOne".into()),
+    });
 }
 
 fn answered(observation: &mut Observation) {
@@ -89,7 +105,11 @@ fn check(id: CauseId, case: Change, near_misses: &[Change]) {
 #[test]
 fn callback_unresolvable() {
     let own_resolver: Change = &|o| subnet(o).resolvers.push("10.0.0.2".parse().unwrap());
-    check(CallbackUnresolvable, &|o| calls(o, "http://controller:5000"), &[own_resolver, &|o| subnet(o).resolvers.clear(), &proxied, &answered]);
+    check(
+        CallbackUnresolvable,
+        &|o| calls(o, "http://controller:5000"),
+        &[own_resolver, &|o| subnet(o).resolvers.clear(), &proxied, &answered],
+    );
     let exempt: Change = &|o| {
         calls(o, "http://keystone.internal");
         proxied(o);
@@ -136,7 +156,11 @@ fn callback_internal_endpoint() {
 fn callback_region_missing() {
     for region in ["", "Elsewhere"] {
         let signed_url: Change = &|o| wait(o).way_back.as_mut().unwrap().uses_catalog = false;
-        check(CallbackRegionMissing, &|o| wait(o).way_back.as_mut().unwrap().region = Some(region.into()), &[signed_url, &answered]);
+        check(
+            CallbackRegionMissing,
+            &|o| wait(o).way_back.as_mut().unwrap().region = Some(region.into()),
+            &[signed_url, &answered],
+        );
     }
 }
 
@@ -166,7 +190,11 @@ fn server_not_running() {
 
 #[test]
 fn agent_not_configured() {
-    check(AgentNotConfigured, &|o| guest(o).agent = Some(Agent::NotConfigured), &[&answered, &|o| becomes(o, "OS::Heat::WaitCondition")]);
+    check(
+        AgentNotConfigured,
+        &|o| guest(o).agent = Some(Agent::NotConfigured),
+        &[&answered, &|o| becomes(o, "OS::Heat::WaitCondition")],
+    );
 }
 
 #[test]
@@ -180,20 +208,34 @@ fn the_console() {
 
 #[test]
 fn agent_never_called() {
-    let logged = |last, covered_from| move |o: &mut Observation| guest(o).calls = Some(AgentCalls { last, before_last: None, covered_from });
-    check(AgentNeverCalled, &logged(None, Some(at(0))), &[&logged(None, None), &logged(None, Some(at(3))), &logged(Some(at(1)), Some(at(0)))]);
+    let logged = |last, covered_from| {
+        move |o: &mut Observation| guest(o).calls = Some(AgentCalls { last, before_last: None, covered_from })
+    };
+    check(
+        AgentNeverCalled,
+        &logged(None, Some(at(0))),
+        &[&logged(None, None), &logged(None, Some(at(3))), &logged(Some(at(1)), Some(at(0)))],
+    );
 }
 
 #[test]
 fn script_running() {
     check(ScriptRunning, &answered, &[&|o| o.run.started_at = at(2), &|o| nova(o).status = "SHUTOFF".into()]);
-    let polled = |last, before_last| move |o: &mut Observation| guest(o).calls = Some(AgentCalls { last: Some(at(last)), before_last, covered_from: None });
+    let polled = |last, before_last| {
+        move |o: &mut Observation| {
+            guest(o).calls = Some(AgentCalls { last: Some(at(last)), before_last, covered_from: None })
+        }
+    };
     check(ScriptRunning, &polled(3, None), &[&polled(1, None), &polled(5, Some(at(4)))]);
 }
 
 #[test]
 fn queued_behind() {
-    check(QueuedBehind, &|o| guest(o).deployments.push(record("other", false, 1)), &[&|o| guest(o).deployments[1].changed_at = at(3)]);
+    check(
+        QueuedBehind,
+        &|o| guest(o).deployments.push(record("other", false, 1)),
+        &[&|o| guest(o).deployments[1].changed_at = at(3)],
+    );
 }
 
 #[test]
@@ -202,18 +244,25 @@ fn signals_partial() {
         becomes(o, "OS::Heat::WaitCondition");
         (wait(o).signals_received, wait(o).signals_expected) = (Some(1), Some(3));
     };
-    check(SignalsPartial, one_of_three, &[&|o| wait(o).signals_received = Some(0), &|o| wait(o).signals_received = None]);
+    check(
+        SignalsPartial,
+        one_of_three,
+        &[&|o| wait(o).signals_received = Some(0), &|o| wait(o).signals_received = None],
+    );
 }
 
 #[test]
 fn hook_waiting() {
-    let paused: Change = &|o| o.run.root.resources[0].hook = Some(Box::new(Hook { name: "pre-update".into(), since: at(1) }));
+    let paused: Change =
+        &|o| o.run.root.resources[0].hook = Some(Box::new(Hook { name: "pre-update".into(), since: at(1) }));
     check(HookWaiting, paused, &[&|o| o.run.started_at = at(2)]);
 }
 
 #[test]
 fn service_slow() {
-    for (written_type, busy, done) in [("OS::Cinder::Volume", "creating", "available"), ("OS::Octavia::Pool", "PENDING_UPDATE", "ACTIVE")] {
+    for (written_type, busy, done) in
+        [("OS::Cinder::Volume", "creating", "available"), ("OS::Octavia::Pool", "PENDING_UPDATE", "ACTIVE")]
+    {
         let case: Change = &|o| {
             becomes(o, written_type);
             wait(o).object_status = Some(busy.into());
@@ -232,7 +281,9 @@ fn service_slow() {
 fn heat_lost_work() {
     let signalled = |minutes| move |o: &mut Observation| guest(o).deployments[0] = record("config-id", true, minutes);
     check(HeatLostWork, &signalled(3), &[&signalled(5)]);
-    let engines = |minutes| move |o: &mut Observation| o.evidence.engines = Some(Engines { up: 4, oldest_start: Some(at(minutes)) });
+    let engines = |minutes| {
+        move |o: &mut Observation| o.evidence.engines = Some(Engines { up: 4, oldest_start: Some(at(minutes)) })
+    };
     check(HeatLostWork, &engines(3), &[&engines(1)]);
     check(HeatLostWork, &|o| o.stack.timeout_mins = Some(3), &[&|o| o.stack.timeout_mins = Some(5)]);
 }
@@ -251,9 +302,11 @@ fn timeout_too_short() {
 #[test]
 fn magnums_parameters_alone_give_the_reference_causes_until_a_deployment_succeeds() {
     let mut observation = running(vec![deployment("config", 2)]);
-    let callbacks = ["http://controller:5000/v3", "http://10.0.0.10:9511/v1"].map(|url| Callback { source: "parameter".into(), origin: origin(url) });
+    let callbacks = ["http://controller:5000/v3", "http://10.0.0.10:9511/v1"]
+        .map(|url| Callback { source: "parameter".into(), origin: origin(url) });
     let (resolvers, subnet) = (vec!["8.8.8.8".parse().unwrap()], "10.0.0.0/24".parse().ok());
-    observation.stack.parameters = Parameters { callbacks: callbacks.into(), resolvers, subnet, ..Parameters::default() };
+    observation.stack.parameters =
+        Parameters { callbacks: callbacks.into(), resolvers, subnet, ..Parameters::default() };
     assert_eq!(ids(&observation), [CallbackUnresolvable, CallbackInsideGuestSubnet]);
     observation.run.root.resources.push(resource("earlier", DEPLOYMENT, "CREATE_COMPLETE", 0));
     assert_eq!(ids(&observation), []);
