@@ -12,10 +12,6 @@ const INDENT: &str = "          ";
 /// Of the findings that share their causes, and of the reasons for not checking. JSON has them all.
 const MAX_LINES: usize = 12;
 
-pub fn render(findings: &Findings) -> String {
-    text(findings, Screen::of_stdout())
-}
-
 pub fn text(findings: &Findings, screen: Screen) -> String {
     let mut out = match (findings.findings.is_empty(), findings.is_complete()) {
         (false, _) => String::new(),

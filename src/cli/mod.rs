@@ -115,6 +115,8 @@ impl Format {
 }
 
 pub fn main() -> ExitCode {
+    // Otherwise the first hash registers OpenSSL's clean-up at exit, which frees its locks under running threads.
+    openssl::init();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {

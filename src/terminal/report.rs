@@ -10,6 +10,7 @@ use crate::wording;
 /// This many like siblings, or more, share one line.
 const FOLD_FROM: usize = 3;
 const MAX_SHOWN: usize = 20;
+const MAX_EVIDENCE_SHOWN: usize = 3;
 const CAUSE_INDENT: &str = "          ";
 
 pub fn report(report: &Report, screen: Screen) -> String {
@@ -136,7 +137,7 @@ fn cause(out: &mut String, cause: &Cause, screen: Screen) {
         Confidence::Likely => "Likely    ",
     };
     screen.wrap(out, &screen.paint(BOLD, label), CAUSE_INDENT, &cause.summary);
-    let evidence: Vec<&str> = cause.evidence.iter().map(Text::as_str).collect();
+    let evidence: Vec<&str> = cause.evidence.iter().take(MAX_EVIDENCE_SHOWN).map(Text::as_str).collect();
     screen.wrap(out, CAUSE_INDENT, CAUSE_INDENT, &screen.paint(DIM, &format!("{}: {}", cause.id, evidence.join("; "))));
     screen.command(out, &format!("{CAUSE_INDENT}next: "), &cause.next);
 }

@@ -117,11 +117,11 @@ pub fn merge(found: Vec<Cause>) -> Vec<Cause> {
             merged.insert(cause.id, cause);
             continue;
         };
-        let more = if cause.summary == first.summary { cause.evidence } else { vec![cause.summary] };
-        for line in more {
-            if first.evidence.len() < MAX_EVIDENCE && !first.evidence.contains(&line) {
-                first.evidence.push(line);
-            }
+        if cause.summary != first.summary
+            && first.evidence.len() < MAX_EVIDENCE
+            && !first.evidence.contains(&cause.summary)
+        {
+            first.evidence.push(cause.summary);
         }
         first.blockers.extend(cause.blockers);
     }
