@@ -1,0 +1,276 @@
+# Cases for `promtool test rules`.
+rule_files:
+  - ../../etc/prometheus/heat-watchdog.rules.yml
+evaluation_interval: 1m
+
+tests:
+  - name: three daemons give one alert, even if they name different blockers
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert_sight{instance="c",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b",server="web-0",holds_up="c and d",cause="no_route_out",page_url="https://w/stacks/s"}'
+        values: 1030x5
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 1000x5
+      - series: 'heat_watchdog_alert{instance="c",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 1000x5
+      - series: 'heat_watchdog_alert_time_left_seconds{instance="a",stack_id="s"}'
+        values: 2470x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStackStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
+            exp_annotations:
+              summary: "deb (project demo): CREATE stalled, waiting 17 min for a/b, times out in 41 min"
+              description: "On server web-0. Holds up c and d. Possible cause: no_route_out. Run: heat-watchdog explain s"
+              time_left: "times out in 41 min"
+              blocker: "a/b"
+              cause: "no_route_out"
+              page_url: "https://w/stacks/s"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackStalled.md"
+
+  - name: the worst verdict among those that can see wins
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 2400x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackAtRisk",severity="critical",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="at_risk",blocker="a/b"}'
+        values: 2400x5
+      - series: 'heat_watchdog_alert_time_left_seconds{instance="a",stack_id="s"}'
+        values: 45x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStackAtRisk
+        exp_alerts:
+          - exp_labels: {severity: critical, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
+            exp_annotations:
+              summary: "deb (project demo): CREATE at risk, waiting 40 min for a/b, times out in 45s"
+              description: "Run: heat-watchdog explain s"
+              time_left: "times out in 45s"
+              blocker: "a/b"
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackAtRisk.md"
+
+  - name: an overdue stack in which nothing runs
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackOverdue",severity="critical",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="overdue"}'
+        values: 4000x5
+      - series: 'heat_watchdog_alert_time_left_seconds{instance="a",stack_id="s"}'
+        values: -300+0x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStackOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
+            exp_annotations:
+              summary: "deb (project demo): CREATE overdue, waiting 1h 6 min for Heat itself, 5 min past its deadline"
+              description: "Run: heat-watchdog explain s"
+              time_left: "5 min past its deadline"
+              blocker: ""
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackOverdue.md"
+
+  - name: a failure has no time left, though its rollback has
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackFailed",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="timed_out",blocker="a/b"}'
+        values: 3480x5
+      - series: 'heat_watchdog_alert_time_left_seconds{instance="a",stack_id="s"}'
+        values: 600x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStackFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
+            exp_annotations:
+              summary: "deb (project demo): CREATE timed out after waiting 58 min for a/b"
+              description: "Run: heat-watchdog explain s"
+              time_left: ""
+              blocker: "a/b"
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackFailed.md"
+
+  - name: a blind daemon does not keep a recovered stack firing
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x9
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="R"}'
+        values: 1 0x8
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9x3 stale
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9x9
+    promql_expr_test:
+      - {eval_time: 3m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 4m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+      - {eval_time: 9m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: blind daemons count when all are blind
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 0x5
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="R"}'
+        values: 0x5
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9x5
+    promql_expr_test:
+      - {eval_time: 3m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+
+  - name: a restart resolves nothing until the daemon has read the stack again
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1 1 stale _x20 0 1x9
+      - series: 'heat_watchdog_alert_unsure{instance="a",subject="stack",region="R",stack_id="s"}'
+        values: _x24 1 1 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9 9 stale
+    promql_expr_test:
+      - {eval_time: 2m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 20m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 23m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 25m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 26m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: a daemon that cannot read the stack yields to one that can
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert_unsure{instance="a",subject="stack",region="R",stack_id="s"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9x5
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9 9 stale
+    promql_expr_test:
+      - {eval_time: 1m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 2m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: a daemon of another cloud resolves nothing here
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{cloud="east",instance="a",subject="stack",region="R"}'
+        values: 1 stale
+      - series: 'heat_watchdog_alert{cloud="east",instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9 stale
+      - series: 'heat_watchdog_alert_sight{cloud="west",instance="b",subject="stack",region="R"}'
+        values: 1x9
+    promql_expr_test:
+      - {eval_time: 9m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+
+  - name: the alerts of a daemon that is gone for good end after a day
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb",action="CREATE",project="demo",verdict="stalled",blocker="a/b"}'
+        values: 9 stale
+    promql_expr_test:
+      - {eval_time: 23h, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 24h5m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: the whole cloud
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cloud",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStacksStalledWidely",severity="critical",region="R",subject="cloud",cause="no_route_out",compute_host="c0",blocker="a/*/b"}'
+        values: 4x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStacksAbandoned",severity="info",region="R",subject="cloud"}'
+        values: 200x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStacksStalledWidely
+        exp_alerts:
+          - exp_labels: {severity: critical, region: R}
+            exp_annotations:
+              summary: "R: stacks of 4 projects have stalled together, most with no_route_out, most on c0"
+              description: "Suspect the cloud, not the tenants. Most wait for a/*/b. Run: heat-watchdog status"
+              blocker: "a/*/b"
+              cause: "no_route_out"
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStacksStalledWidely.md"
+      - eval_time: 3m
+        alertname: HeatStacksAbandoned
+        exp_alerts:
+          - exp_labels: {severity: info, region: R}
+            exp_annotations:
+              summary: "R: 200 stacks abandoned, in progress long past the deadline"
+              description: "Heat has lost this work and will never finish it. Run: heat-watchdog status"
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStacksAbandoned.md"
+
+  - name: clusters
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cluster",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="LoadBalancerMemberMissing",severity="warning",region="R",subject="cluster",namespace="n",cluster="k",finding="member_missing",machine="m",balancer="lb",cause="scheme_mismatch"}'
+        values: 3x5
+      - series: 'heat_watchdog_alert{instance="a",alert="LoadBalancerMemberMissing",severity="critical",region="R",subject="cluster",namespace="n",cluster="k",finding="balancer_missing",balancer="lb"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="LoadBalancerMemberFaulty",severity="warning",region="R",subject="cluster",namespace="n",cluster="k",finding="member_stale",balancer="lb"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterMachineStuck",severity="warning",region="R",subject="cluster",namespace="n",cluster="k",finding="machine_stuck",machine="m"}'
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: LoadBalancerMemberMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, namespace: 'n', cluster: k}
+            exp_annotations:
+              summary: "Cluster n/k: m is missing from load balancer lb (3 findings)"
+              description: "Possible cause: scheme_mismatch. Run: heat-watchdog balancers"
+              cause: "scheme_mismatch"
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/LoadBalancerMemberMissing.md"
+          - exp_labels: {severity: critical, region: R, namespace: 'n', cluster: k}
+            exp_annotations:
+              summary: "Cluster n/k: load balancer lb is missing, and no member is healthy"
+              description: "Run: heat-watchdog balancers"
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/LoadBalancerMemberMissing.md"
+      - eval_time: 3m
+        alertname: LoadBalancerMemberFaulty
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, namespace: 'n', cluster: k}
+            exp_annotations:
+              summary: "Cluster n/k: a member is stale in load balancer lb"
+              description: "Run: heat-watchdog balancers"
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/LoadBalancerMemberFaulty.md"
+      - eval_time: 3m
+        alertname: ClusterMachineStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, namespace: 'n', cluster: k}
+            exp_annotations:
+              summary: "Cluster n/k: machine m is stuck"
+              description: "Run: heat-watchdog balancers"
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/ClusterMachineStuck.md"
