@@ -1,0 +1,45 @@
+//! The chain of resources that has set a stack's length.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Row;
+use crate::observation::Branch;
+
+/// Indexes into `rows`, which are in the order of the branch's resources. It goes back from the `chief` blocker, or
+/// else from what ended last, each time to the dependency that ended last.
+pub fn path(rows: &[Row], branch: &Branch, chief: Option<&str>, is_reversed: bool) -> Vec<usize> {
+    let needs = dependencies(branch, is_reversed);
+    let leads_to_chief = |row: &Row| {
+        let rest = chief.and_then(|chief| chief.strip_prefix(row.path.as_str()));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    let mut next = rows.iter().position(leads_to_chief).or_else(|| last_to_end(0..rows.len(), rows, &needs));
+    let (mut chain, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(at) = next.filter(|&at| seen.insert(at)) {
+        chain.push(at);
+        next = last_to_end(needs[at].iter().copied().filter(|&need| !rows[need].state.holds()), rows, &needs);
+    }
+    chain
+}
+
+/// For each resource, those that must end before it begins.
+fn dependencies(branch: &Branch, is_reversed: bool) -> Vec<Vec<usize>> {
+    let index: HashMap<_, _> = branch.resources.iter().enumerate().map(|(at, resource)| (&resource.name, at)).collect();
+    let mut needs = vec![Vec::new(); branch.resources.len()];
+    for (at, resource) in branch.resources.iter().enumerate() {
+        for &dependent in resource.required_by.iter().filter_map(|name| index.get(name)) {
+            let (first, then) = if is_reversed { (dependent, at) } else { (at, dependent) };
+            needs[then].push(first);
+        }
+    }
+    needs
+}
+
+fn last_to_end(among: impl Iterator<Item = usize>, rows: &[Row], needs: &[Vec<usize>]) -> Option<usize> {
+    let mut ends: Vec<_> = among.filter_map(|at| Some((at, (rows[at].state.holds(), rows[at].span?.to)))).collect();
+    let last = ends.iter().map(|(_, end)| *end).max()?;
+    ends.retain(|(_, end)| *end == last);
+    // Heat's times are whole seconds. Of two that end in the same one, the one that needs the other ended later.
+    let needed: HashSet<usize> = ends.iter().flat_map(|(at, _)| needs[*at].iter().copied()).collect();
+    ends.into_iter().map(|(at, _)| at).min_by_key(|at| (needed.contains(at), rows[*at].span.map(|span| span.from), *at))
+}
