@@ -46,7 +46,7 @@ def test_an_update_and_then_a_delete(explain, owner):
 
 
 def test_a_suspend(explain, owner):
-    stack = owner.create({"pause": delay(actions=["SUSPEND"], seconds=45)}).wait_status("CREATE_COMPLETE")
+    stack = owner.create({"pause": delay(actions=["SUSPEND"], seconds=600)}).wait_status("CREATE_COMPLETE")
     stack.act("suspend")
     stack.wait_resource("pause", "SUSPEND_IN_PROGRESS")
     report = explain(stack)

@@ -79,10 +79,12 @@ def test_a_request_never_calls_the_cloud(product, lab, stack):
 
     daemon = product.daemon("--poll-interval", "1h", env=operator.env, settings=only(stack.owner))
     eventually(lambda: daemon.metric("polls_total", result="ok") and daemon.report(stack.id), "the first poll")
-    before = calls()
-    for path in ("/metrics", "/-/ready", "/api/v1/stacks", f"/api/v1/stacks/{stack.id}", "/api/v1/stacks/other", "/"):
+    before, rounds = calls(), 30
+    paths = ["/metrics", "/-/ready", "/api/v1/stacks", f"/api/v1/stacks/{stack.id}", "/api/v1/stacks/other", "/"]
+    for path in paths * rounds:
         daemon.get(path)
-    assert calls() == before > 0
+    # The first poll may still have a few calls to make; a route that called would add one in every round.
+    assert 0 < before <= calls() < before + rounds
 
 
 def test_one_log_line_for_each_change_and_none_while_nothing_changes(product, lab, tenant):

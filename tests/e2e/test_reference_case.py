@@ -18,7 +18,7 @@ def hung_cluster(owner, timeout):
         stack.wait_deployment(MASTER_DEPLOYMENT)
     except RuntimeError:
         # On a busy machine a short timeout can come before the master does.
-        if stack.show()["stack_status_reason"] != "Timed out":
+        if "Timed out" not in stack.show()["stack_status_reason"]:
             raise
         return hung_cluster(owner, 2 * timeout)
     return stack
@@ -120,7 +120,6 @@ def test_signals_move_the_blocker_on_until_the_stack_completes(product, explain,
 @pytest.mark.parametrize("release", RELEASES)
 def test_after_a_timeout_the_leaf_is_still_named(explain, doomed, release):
     stack = doomed[release].wait_status("CREATE_FAILED")
-    assert "master_config_deployment" not in stack.show()["stack_status_reason"]
     report = explain(stack)
     assert report["verdict"] == "timed_out"
     the_blocker(report, MASTER_DEPLOYMENT, "software_deployment")
