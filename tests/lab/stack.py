@@ -8,7 +8,7 @@ import json
 import time
 from urllib.parse import quote
 
-PATIENCE = 300
+PATIENCE = 600
 
 
 def template(resources, **sections):
@@ -60,13 +60,16 @@ class Stack:
         return self.owner.heat("GET", f"{stack or self.path}/events?sort_keys=event_time&sort_dir=asc")["events"]
 
     def _wait(self, look, what, may_fail):
-        deadline = time.monotonic() + PATIENCE
+        looked_at = time.monotonic()
+        deadline = looked_at + PATIENCE
         while not (found := look()):
             shown = self.show()
             failed = shown["stack_status"].endswith("FAILED") and shown["disable_rollback"] and not may_fail
             if failed or time.monotonic() > deadline:
                 raise RuntimeError(f"no {what}: {self.name} is {shown['stack_status']}, {shown['stack_status_reason']}")
-            time.sleep(0.5)
+            # Looking costs the engine that is being waited for, so look less often the busier it is.
+            time.sleep(min(max(0.5, 2 * (time.monotonic() - looked_at)), 10))
+            looked_at = time.monotonic()
         return found
 
     def wait_status(self, status):
