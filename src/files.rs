@@ -46,7 +46,11 @@ fn decode(bytes: &[u8]) -> Option<String> {
 pub fn read_secret(path: &Path) -> Result<SecretString> {
     let text = read_text(path, 64 * KIB)?;
     let secret = text.trim_matches('\n');
-    ensure!(!secret.is_empty() && !secret.contains('\n'), "{} must hold the secret alone, on one line", path.display());
+    ensure!(
+        !secret.trim().is_empty() && !secret.contains('\n'),
+        "{} must hold the secret alone, on one line",
+        path.display()
+    );
     Ok(secret.into())
 }
 

@@ -1,5 +1,4 @@
 //! Names what blocks each OpenStack Heat stack, and why. The command line is the interface: see the README.
-#![allow(dead_code, unused_imports)]
 
 mod alerts;
 mod balancers;

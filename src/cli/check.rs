@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{CANNOT_TELL, Format};
-use crate::cloud::{Cloud, Fault, Meter, Service, Token, credentials, if_found};
+use crate::cloud::{Cloud, Fault, Meter, Service, Token, if_found};
 use crate::report::SCHEMA;
 use crate::settings::Settings;
 use crate::terminal::{BAD, DOUBTFUL, GOOD, Screen};
@@ -81,7 +81,7 @@ impl Checks {
                 Grade::Warning => screen.paint(DOUBTFUL, "warn  "),
                 Grade::Failed => screen.paint(BAD, "FAIL  "),
             };
-            screen.wrap(&mut out, &format!("{grade}{:14}", line.name), &" ".repeat(20), &line.detail);
+            screen.wrap(&mut out, &format!("{grade}{:16}", line.name), &" ".repeat(22), &line.detail);
         }
         out
     }
@@ -90,10 +90,7 @@ impl Checks {
 pub async fn run(args: Args, settings: Result<Settings>, format: Format) -> Result<u8> {
     let mut checks = Checks { schema: SCHEMA, ok: true, checks: Vec::new() };
     if let Some(settings) = checks.must("settings", settings, files_read).map(Arc::new) {
-        let needs_cloud = credentials::are_configured(&settings.cloud)
-            || !settings.balancers.reads_kubernetes()
-            || settings.balancers.heat;
-        let cloud = if needs_cloud { openstack(&mut checks, &settings).await } else { None };
+        let cloud = if settings.needs_openstack() { openstack(&mut checks, &settings).await } else { None };
         local(&mut checks, &settings);
         let lines = alerts::check(&settings, args.send_test_alert)
             .await

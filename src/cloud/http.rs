@@ -1,6 +1,6 @@
 //! HTTP as every client of ours speaks it: bounded in time and size, with no redirect and no proxy.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -46,7 +46,7 @@ pub fn client(tls: &Tls, timeout: Duration) -> anyhow::Result<Client> {
 }
 
 /// A certificate chain and its key in PEM. The key comes out as PKCS #8, the one form that native-tls takes.
-pub fn read_key_pair(cert_file: &PathBuf, key_file: &PathBuf) -> anyhow::Result<(Vec<u8>, Vec<u8>)> {
+pub fn read_key_pair(cert_file: &Path, key_file: &Path) -> anyhow::Result<(Vec<u8>, Vec<u8>)> {
     let chain = files::read_text(cert_file, MIB)?;
     ensure!(chain.contains("BEGIN CERTIFICATE"), "{} holds no certificate; give a PEM file", cert_file.display());
     // With no passphrase given, OpenSSL would ask for one on the terminal.

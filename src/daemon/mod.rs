@@ -5,6 +5,7 @@ mod looks;
 mod poller;
 mod sight;
 mod systemd;
+mod tracked;
 mod tracker;
 
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use tokio::sync::watch;
 
 use self::poller::Poller;
 use crate::board::Board;
-use crate::cloud::{Cloud, credentials};
+use crate::cloud::Cloud;
 use crate::metrics::Meters;
 use crate::settings::Settings;
 use crate::settings::load::Sources;
@@ -36,11 +37,11 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(settings: Settings, meters: &Meters) -> Result<Self> {
-        let needs_cloud = credentials::are_configured(&settings.cloud)
-            || !settings.balancers.reads_kubernetes()
-            || settings.balancers.heat;
         Ok(Self {
-            cloud: needs_cloud.then(|| Cloud::new(&settings, meters.cloud.clone()).map(Arc::new)).transpose()?,
+            cloud: settings
+                .needs_openstack()
+                .then(|| Cloud::new(&settings, meters.cloud.clone()).map(Arc::new))
+                .transpose()?,
             access: web::Access::load(&settings.web)?,
             peers: alerts::Peers::new(&settings.alerts)?,
             settings: Arc::new(settings),

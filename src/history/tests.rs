@@ -122,3 +122,26 @@ fn a_damaged_file_is_set_aside_and_a_newer_one_left_alone() {
     );
     assert_eq!(outcomes(&Memory::open(&settings)), [Outcome::Open]);
 }
+
+/// The fixtures are what the first release wrote, and must never be rewritten.
+#[test]
+fn version_1_files_open_whole() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-1");
+    let memory = Memory::try_read(&folder, &settings("")).unwrap();
+    let opened = [
+        (INCIDENTS_FILE, serde_json::to_value(&*memory.incidents.look())),
+        (USUAL_FILE, serde_json::to_value(&*memory.usual.look())),
+    ];
+    for (name, value) in opened {
+        let mut stored: serde_json::Value = serde_json::from_slice(&fs::read(folder.join(name)).unwrap()).unwrap();
+        assert_eq!(stored.as_object_mut().unwrap().remove("version").unwrap(), 1);
+        crate::testing::assert_holds(&value.unwrap(), &stored);
+    }
+    assert!(outcomes(&memory).contains(&Outcome::TimedOut) && !memory.suggestions().is_empty());
+}
+
+/// Stored times are found by it, so it must never change.
+#[test]
+fn a_shape_is_the_same_in_every_release() {
+    assert_eq!(stuck("a").run.root.shape(), "24fa0d4b3cf1200d");
+}

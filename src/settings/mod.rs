@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 pub use self::judging::*;
 use self::values::{Count, HttpUrl, List, Span, Word};
+use crate::cloud::credentials;
 use crate::report::CauseId;
 use crate::{alerts, balancers, history};
 
@@ -201,6 +202,11 @@ pub struct State {
 }
 
 impl Settings {
+    /// With only Kubernetes and AWS to watch, no OpenStack credential is needed.
+    pub fn needs_openstack(&self) -> bool {
+        credentials::are_configured(&self.cloud) || self.balancers.heat || !self.balancers.reads_kubernetes()
+    }
+
     /// What no one key can check alone.
     fn validate(&self) -> Result<()> {
         let web = &self.web;

@@ -1,7 +1,7 @@
 //! Who may read what. Reports hold every tenant's stack names.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use axum::extract::{Request, State};
@@ -58,7 +58,7 @@ impl Access {
     }
 }
 
-fn acceptor(cert_file: &PathBuf, key_file: &PathBuf) -> Result<TlsAcceptor> {
+fn acceptor(cert_file: &Path, key_file: &Path) -> Result<TlsAcceptor> {
     let (chain, key) = read_key_pair(cert_file, key_file)?;
     let unusable = || format!("cannot use {}; give a PEM certificate", cert_file.display());
     let public = openssl::x509::X509::from_pem(&chain).and_then(|cert| cert.public_key()).with_context(unusable)?;

@@ -11,11 +11,10 @@ mod stacks;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
-pub use self::deployments::Metadata;
 pub use self::events::{Event, HookChange, Properties};
 pub use self::registry::Registry;
 pub use self::resources::Row;
-pub use self::stacks::{Listed, Shown};
+pub use self::stacks::Listed;
 use super::{Cloud, Result, Service};
 use crate::observation::Branch;
 use crate::text::Text;

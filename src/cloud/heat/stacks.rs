@@ -179,19 +179,9 @@ impl Heat<'_> {
         Ok(rows.into_iter().find(|row| row.stack.id == id))
     }
 
-    async fn show_body(self, stack: &StackRef) -> Result<ShowBody> {
-        // Resolving outputs would call other services and write to Heat's database.
-        Ok(self.get_in::<Show>(stack, "stack_show", &[], &[("resolve_outputs", "false")]).await?.stack)
-    }
-
     pub async fn show(self, stack: &StackRef) -> Result<Shown> {
-        Ok(self.show_body(stack).await?.shown())
-    }
-
-    /// The values of the named parameters, empty for any that the stack lacks. Never name one that may be secret.
-    pub async fn parameters(self, stack: &StackRef, names: &[&str]) -> Result<Vec<Text>> {
-        let body = self.show_body(stack).await?;
-        Ok(names.iter().map(|name| body.parameter(name).into()).collect())
+        // Resolving outputs would call other services and write to Heat's database.
+        Ok(self.get_in::<Show>(stack, "stack_show", &[], &[("resolve_outputs", "false")]).await?.stack.shown())
     }
 
     /// Only an admin may ask. With no engine, the answer comes after Heat's RPC timeout, so allow for it.

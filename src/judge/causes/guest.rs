@@ -21,6 +21,11 @@ pub(super) fn causes(case: &Case) -> Vec<Cause> {
 
 fn not_running(case: &Case, guest: &Guest) -> Option<Cause> {
     let name = case.server_name();
+    // What was done to a server after the action ended is not why it ended.
+    let changed_at = guest.nova.as_ref().and_then(|nova| Some(nova.last_action.as_ref()?.1));
+    if case.scene.run.ended_at.is_some_and(|end| guest.is_gone || changed_at > Some(end)) {
+        return None;
+    }
     let (summary, evidence) = match &guest.nova {
         _ if guest.is_gone => {
             (format!("Server {name} no longer exists in Nova."), vec!["Nova answers 404 for it".to_owned()])

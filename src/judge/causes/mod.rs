@@ -117,11 +117,11 @@ pub fn merge(found: Vec<Cause>) -> Vec<Cause> {
             merged.insert(cause.id, cause);
             continue;
         };
-        if cause.summary != first.summary
-            && first.evidence.len() < MAX_EVIDENCE
-            && !first.evidence.contains(&cause.summary)
-        {
-            first.evidence.push(cause.summary);
+        if cause.summary != first.summary && first.evidence.len() < MAX_EVIDENCE {
+            let is_other = |path: &&Text| first.blockers.first() != Some(path);
+            let place = cause.blockers.first().filter(is_other).map(|path| format!("for {path}, ")).unwrap_or_default();
+            let line = cause.evidence.first().map(|line| Text::new(format!("{place}{line}")));
+            first.evidence.extend(line.filter(|line| !first.evidence.contains(line)));
         }
         first.blockers.extend(cause.blockers);
     }

@@ -185,7 +185,10 @@ fn callback_service_down_and_tls() {
 fn server_not_running() {
     let starting: Change = &|o| nova(o).task = Some("powering-on".into());
     check(ServerNotRunning, &|o| nova(o).status = "SHUTOFF".into(), &[starting, &|o| guest(o).nova = None]);
-    check(ServerNotRunning, &|o| guest(o).is_gone = true, &[]);
+    let ended: Change = &|o| *o = failed(o.clone(), 4, "Timed out");
+    check(ServerNotRunning, &|o| guest(o).is_gone = true, &[ended]);
+    let stopped: Change = &|o| (nova(o).status, nova(o).last_action) = ("SHUTOFF".into(), Some(("stop".into(), at(5))));
+    check(ServerNotRunning, stopped, &[ended]);
 }
 
 #[test]

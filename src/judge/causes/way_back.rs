@@ -54,7 +54,7 @@ fn unproven_ways<'a>(case: &Case<'a>) -> Vec<&'a WayBack> {
     poll.into_iter().chain(signal).collect()
 }
 
-fn public_heat<'a>(catalog: &'a [Endpoint]) -> impl Iterator<Item = &'a Endpoint> {
+fn public_heat(catalog: &[Endpoint]) -> impl Iterator<Item = &Endpoint> {
     catalog.iter().filter(|endpoint| endpoint.service == "orchestration" && endpoint.interface == "public")
 }
 
