@@ -121,7 +121,8 @@ impl Tracker {
                 tracked.absorb(*seen, context);
             }
             Ok(Sight::Quiet(seen)) => tracked.absorb(*seen, context),
-            Ok(Sight::Gone) if can_see => {
+            // Losing our rights in mid-look reads the same, so a whole list must have lacked the stack first.
+            Ok(Sight::Gone) if can_see && look.errand == Errand::Conclude => {
                 tracing::info!(stack_id = id.as_str(), "{} ({id}) is gone from Heat", look.row.stack.name);
                 self.stacks.remove(id);
             }

@@ -3,12 +3,11 @@
 import time
 import tomllib
 
-from resources import one_deployment, one_wait_condition
-
 from harness.lab import only
 from harness.product import eventually
 from harness.sim import MINUTE, shapes
 from harness.sim_fixtures import LEAF
+from resources import one_deployment, one_wait_condition
 
 
 def incidents(product, state, *filters):
