@@ -5,13 +5,19 @@ groups:
     interval: 30s
     rules:
       # What the blind daemons say, and the last result of the rule after this one. So a restart or an outage resolves
-      # nothing, until no daemon has answered for a day.
+      # nothing, until no daemon has answered for a day. For ten minutes after any daemon could see Heat, a blind one
+      # is not heard, or a missed scrape would bring back what has been resolved.
       - record: heat_watchdog:last_known
         expr: |
           max by (
             cloud, region, subject, project_id, stack_id, stack_name, action, namespace, cluster, alert, severity,
             verdict, project, blocker, server, holds_up, cause, compute_host, finding, machine, balancer, page_url
-          ) (heat_watchdog_alert)
+          ) (
+            heat_watchdog_alert unless on (job, instance, subject) (
+              heat_watchdog_alert_sight{subject!="cluster"} == 0
+              and on (cloud, region, subject) max_over_time(heat_watchdog_alert_sight[10m]) == 1
+            )
+          )
           or on (cloud, region, stack_id, action, namespace, cluster, alert, severity) (
             heat_watchdog:alert and on (cloud, region, subject) last_over_time(heat_watchdog_alert_sight[1d])
           )

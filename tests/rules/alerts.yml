@@ -124,6 +124,18 @@ tests:
       - {eval_time: 4m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
       - {eval_time: 9m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
 
+  - name: nor does it bring the alert back while the other restarts
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1 1 stale 0 1x5
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="R"}'
+        values: 0x9
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackStalled",subject="stack",region="R",stack_id="s"}'
+        values: 9x9
+    promql_expr_test:
+      - {eval_time: 3m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
   - name: blind daemons count when all are blind
     interval: 1m
     input_series:

@@ -1,4 +1,4 @@
-"""The real Prometheus and Alertmanager on loopback, with the shipped rules, routes and template. Only time is sped up."""
+"""The real Prometheus and Alertmanager on loopback, with the shipped rules, routes and template, sped up."""
 
 import json
 import threading
@@ -148,7 +148,7 @@ class Prometheus:
             rules = (ETC / "prometheus" / name).read_text()
             (folder / name).write_text(rules.replace("interval: 30s", "interval: 1s").replace("for: 3m", "for: 2s"))
         targets = [f"127.0.0.1:{daemon.port}" for daemon in daemons]
-        config["scrape_configs"][0] |= {"scrape_interval": "1s", "static_configs": [{"targets": targets}]}
+        config["scrape_configs"][0] |= {"scrape_interval": "2s", "static_configs": [{"targets": targets}]}
         config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [f"127.0.0.1:{alertmanager.port}"]}]}]}
         (folder / "config.yml").write_text(yaml.safe_dump(config))
         processes.start(
@@ -202,7 +202,7 @@ class Site:
     def settle(self):
         """Long enough for whatever the daemons know to have reached on-call."""
         wait_rounds([daemon for daemon in self.daemons if daemon.running], self.direct, 3)
-        self.prometheus.wait_evaluations(2)
+        self.prometheus.wait_evaluations(3)
 
     def assert_story(self, *lines, **labels):
         for name, path in zip(PATHS, self.paths, strict=True):

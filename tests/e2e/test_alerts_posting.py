@@ -1,0 +1,124 @@
+"""Posting to Alertmanager: peers that fail, TLS and logins, `check`, and the shipped files."""
+
+import base64
+import socket
+import ssl
+import subprocess
+
+import pytest
+import yaml
+
+from harness.monitoring import ETC, POSTING, TOOLS, Alertmanager, wait_rounds
+from harness.product import ROOT, eventually, free_port
+from harness.sim import faults
+from harness.sim_fixtures import stalled_stack
+
+STALLED = "HeatStackStalled warning"
+# The example of Prometheus's documentation of web.config.file, and its bcrypt hash.
+PASSWORD, HASH = "test", "$2b$12$hNf2lSsxfm0.i4a.1kVpSOVyBCfIB51VRjgBUyv6kdnyTlgWj81Ay"
+
+
+def test_a_dead_and_a_silent_peer_delay_nothing_and_a_returning_one_catches_up(product, sim, watch_sim, receiver):
+    good, dead = Alertmanager(product, receiver), Alertmanager(product, receiver)
+    dead.stop()
+    with socket.create_server(("127.0.0.1", free_port())) as silent:
+        peers = [f"http://127.0.0.1:{silent.getsockname()[1]}", dead.url, good.url]
+        daemon = watch_sim(alerts=POSTING | {"alertmanagers": peers, "request_timeout": "1h", "labels": {"dc": "a"}})
+        stack = stalled_stack(sim)
+        good.wait_active(STALLED, stack_id=stack.id, dc="a")
+        wait_rounds([daemon], dead, 2, "failed")
+        daemon.wait_polls(2)
+        assert daemon.log.count(f"cannot reach Alertmanager at {dead.url}") == 1
+        dead.start()
+        dead.wait_active(STALLED, stack_id=stack.id)
+        # Alertmanager forgets its alerts when it restarts.
+        good.stop()
+        good.start()
+        good.wait_active(STALLED, stack_id=stack.id)
+        stack.signal()
+        for peer in (good, dead):
+            peer.wait_active(stack_id=stack.id)
+
+
+def test_a_stack_that_stays_unreadable_is_told_of(product, sim, watch_sim, receiver):
+    peer, stack = Alertmanager(product, receiver), stalled_stack(sim)
+    with sim.heat.fault(faults.status(500), calls="resources", stack=stack):
+        watch_sim("--alertmanager", peer.url, alerts=POSTING)
+        [alert] = peer.wait_active("HeatWatchdogBlind warning")
+        assert alert["annotations"]["reason"] == "stacks"
+    peer.wait_active(STALLED)
+
+
+def test_tls_and_a_password_with_the_test_alert(product, sim, receiver, tmp_path):
+    cert, key, password = tmp_path / "cert.pem", tmp_path / "key.pem", tmp_path / "password"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=peer -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
+    web = {"tls_server_config": {"cert_file": cert, "key_file": key}, "basic_auth_users": {"dog": HASH}}
+    login = {"Authorization": "Basic " + base64.b64encode(f"dog:{PASSWORD}".encode()).decode()}
+    peer = Alertmanager(product, receiver, web, ssl.create_default_context(cafile=cert), login)
+
+    def check(expect, *flags, **alerts):
+        settings = {"alerts": {"username": "dog", "password_file": password, "request_timeout": "2m"} | alerts}
+        flags = ("--alertmanager", peer.url, *flags)
+        return " ".join(product.run("check", *flags, env=sim.env(), settings=settings, expect=expect).output.split())
+
+    password.write_text("canary-wrong\n")
+    assert "check alerts.cacert" in check(3)
+    refusal = check(3, cacert=cert)
+    assert "401 Unauthorized; check alerts.username" in refusal and "canary" not in refusal
+    password.write_text(f"{PASSWORD}\r\n")
+    assert f"at {peer.url}" in check(0, cacert=cert)
+    assert peer.active() == []
+    assert "sent HeatWatchdogTest" in check(0, "--send-test-alert", cacert=cert)
+    peer.wait_told("pager: firing HeatWatchdogTest")
+
+
+def test_a_bearer_token_goes_with_each_request(sim, watch_sim, receiver, tmp_path):
+    """Alertmanager leaves bearer tokens to a proxy in front of it, so the receiver stands in for that."""
+    (tmp_path / "token").write_text("canary-token\n")
+    stack = stalled_stack(sim)
+    watch_sim("--alertmanager", f"{receiver.url}/proxy/", alerts=POSTING | {"bearer_token_file": tmp_path / "token"})
+    [alert], *_ = eventually(lambda: receiver.bodies("/proxy/api/v2/alerts"), "a post")
+    assert alert["labels"]["stack_id"] == stack.id
+    logins = {headers["Authorization"] for path, headers, _ in list(receiver.received) if path.startswith("/proxy/")}
+    assert logins == {"Bearer canary-token"}
+
+
+@pytest.mark.parametrize(
+    ("alerts", "mend"),
+    [
+        ({}, "give --alertmanager URL"),
+        ({"username": "dog"}, "set both alerts.username and alerts.password_file"),
+        ({"lifetime": "2m"}, "at least 4 times alerts.resend_interval"),
+        ({"labels": {"severity": "page"}}, "use another name"),
+        ({"labels": {"data-centre": "a"}}, "is not a label name"),
+        ({"alertmanagers": ["http://dog:canary@127.0.0.1:9093"]}, "holds credentials"),
+    ],
+)
+def test_bad_settings_are_refused_with_the_mend(product, sim, alerts, mend):
+    result = product.run("check", "--send-test-alert", env=sim.env(), settings={"alerts": alerts}, expect=3)
+    assert mend in " ".join(result.output.split()) and "canary" not in result.output
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "amtool check-config etc/alertmanager/alertmanager.yml",
+        "promtool check config etc/prometheus/scrape.yml",
+        "promtool test rules tests/rules/alerts.yml tests/rules/health.yml",
+    ],
+)
+def test_the_shipped_files_pass_their_tools(command):
+    tool, *args = command.split()
+    done = subprocess.run([TOOLS / tool, *args], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_each_alert_has_a_runbook_and_a_case():
+    groups = [
+        group for file in ETC.glob("prometheus/*.rules.yml") for group in yaml.safe_load(file.read_text())["groups"]
+    ]
+    alerts = {rule["alert"] for group in groups for rule in group["rules"] if "alert" in rule}
+    assert {file.stem for file in ROOT.glob("docs/runbooks/*.md")} == alerts | {"HeatWatchdogTest"}
+    cases = "".join(file.read_text() for file in ROOT.glob("tests/rules/*.yml"))
+    assert {alert for alert in alerts if f"alertname: {alert}\n" not in cases} == set()
