@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::machines::Family;
 use crate::balancers::Settings;
-use crate::balancers::findings::{Scope, Source};
+use crate::balancers::findings::Source;
 use crate::balancers::sources::kubernetes::Kubernetes;
 use crate::balancers::sources::kubernetes::objects::{self, Metadata, Object, ProviderCluster, Reference};
 use crate::balancers::survey::{Balancer, Belongs, Cluster, Gap, Provider, State};
