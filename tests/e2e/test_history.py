@@ -68,7 +68,7 @@ def test_a_deleted_stack_is_still_explained_after_a_restart(lab, tenant, product
 def test_history_tells_each_ending_and_filters(sim, watch_sim, product, tmp_path):
     doomed = sim.stack("prod-doomed", shapes.magnum(parameters=shapes.SILENT_HANG), age=20 * MINUTE, project="acme")
     saved, stuck = (sim.stack(name, age=20 * MINUTE) for name in ("prod-saved", "test-stuck"))
-    sim.stack("healthy", timeout=600)
+    sim.stack("healthy", shapes.hook(), timeout=600)
     daemon = watch_sim("--state-dir", tmp_path)
     eventually(lambda: len(incidents(product, tmp_path)) == 3, "three incidents")
     saved.finish()
