@@ -10,7 +10,7 @@ use crate::text::Text;
 use crate::wording;
 
 const FOLD_FROM: usize = 3;
-/// Of the finished siblings off the critical path, this many of the longest keep their own line, unless they were quick.
+/// Of the finished siblings off the critical path, this many of the longest keep their own line, unless quick.
 const MAX_FINISHED_SHOWN: usize = 4;
 const QUICK: Duration = Duration::from_secs(10);
 pub const MAX_SIBLINGS_SHOWN: usize = 30;

@@ -90,7 +90,8 @@ fn unread_sources(findings: &Findings) -> Markup {
     html! {
         @if !unread.is_empty() {
             (parts::banner(Tone::Bad, html! {
-                strong { "Could not read all of: " (unread.join(", ")) "." } " Earlier findings there are kept, and new ones may be missed."
+                strong { "Could not read all of: " (unread.join(", ")) "." }
+                " Earlier findings there are kept, and new ones may be missed."
             }))
         }
     }
@@ -108,7 +109,9 @@ fn cluster(findings: &[Finding], swept_at: Time) -> Markup {
             .title { h2 { (first.cluster) } }
             p.lead { (headline(findings)) }
             dl.facts {
-                div { dt { @if first.source == Source::Heat { "Project" } @else { "Namespace" } } dd { (first.namespace) } }
+                div {
+                    dt { @if first.source == Source::Heat { "Project" } @else { "Namespace" } } dd { (first.namespace) }
+                }
                 @if let Some(id) = &first.stack_id { div { dt { "Stack" } dd { code { (id) } } } }
                 @if let Some(uuid) = &first.magnum_cluster { div { dt { "Magnum cluster" } dd { code { (uuid) } } } }
             }
@@ -127,7 +130,8 @@ fn cluster(findings: &[Finding], swept_at: Time) -> Markup {
 fn finding(finding: &Finding, swept_at: Time) -> Markup {
     html! {
         p.finding {
-            (parts::badge(tone(std::slice::from_ref(finding)), label(finding.id).trim_end())) " " (sentence(finding, swept_at))
+            (parts::badge(tone(std::slice::from_ref(finding)), label(finding.id).trim_end()))
+            " " (sentence(finding, swept_at))
             @if finding.observed_at < swept_at {
                 " " span.stale { "Last seen at " (parts::clock(finding.observed_at, swept_at)) }
             }

@@ -24,8 +24,12 @@ pub fn section(timeline: &Timeline) -> Markup {
                 (rows(&timeline.rows, 0, 0, axis))
             }
             p.legend {
-                span { span.critical-mark aria-hidden="true" { "◆" } " critical path: the steps that have set the length" }
-                span { i.sample.now {} @if axis.is_running { "now, " } @else { "end, " } (parts::clock(axis.now, axis.now)) }
+                span {
+                    span.critical-mark aria-hidden="true" { "◆" } " critical path: the steps that have set the length"
+                }
+                span {
+                    i.sample.now {} @if axis.is_running { "now, " } @else { "end, " } (parts::clock(axis.now, axis.now))
+                }
                 @if let Some(deadline) = axis.deadline {
                     span {
                         i.sample.deadline {} "deadline, " (parts::clock(deadline, axis.now))
@@ -35,7 +39,9 @@ pub fn section(timeline: &Timeline) -> Markup {
                 @if has_usual(&timeline.rows) { span { i.sample.usual {} "usual length" } }
             }
             @if timeline.lacks_times {
-                p #lacks-times.muted { "Some finished steps have no bar yet. Their times are read when Heat's request budget has room." }
+                p #lacks-times.muted {
+                    "Some finished steps have no bar yet. Their times are read when Heat's request budget has room."
+                }
             }
         }
     }
@@ -66,6 +72,7 @@ fn scale(axis: &Axis) -> Markup {
     };
     let now = axis.percent(axis.now);
     let deadline = axis.deadline.map(|at| (axis.percent(at), if axis.covers(at) { "deadline" } else { "deadline →" }));
+    let is_near = |x: f64| (x - now).abs() < 25.0;
     let now_word = if axis.is_running { "now" } else { "end" };
     html! {
         .line.scale aria-hidden="true" {
@@ -73,8 +80,10 @@ fn scale(axis: &Axis) -> Markup {
             svg {
                 @match deadline {
                     // Two labels this close would overlap, so they share one.
-                    Some((x, word)) if (x - now).abs() < 25.0 => text.mark x=(percent(x.max(now))) y="13" text-anchor="end" {
-                        @if now <= x { (now_word) " · " tspan.deadline { (word) } } @else { tspan.deadline { (word) } " · " (now_word) }
+                    Some((x, word)) if is_near(x) => text.mark x=(percent(x.max(now))) y="13" text-anchor="end" {
+                        @if now <= x { (now_word) " · " }
+                        tspan.deadline { (word) }
+                        @if now > x { " · " (now_word) }
                     },
                     _ => {
                         text.mark x=(percent(now)) y="13" text-anchor=(anchor(now)) { (now_word) }
@@ -111,7 +120,11 @@ fn rows(rows: &[Row], left_out: usize, depth: usize, axis: &Axis) -> Markup {
                 }
             }
             @if left_out > 0 {
-                li { div class={ "line depth-" (depth.min(MAX_DEPTH)) } { span.what.muted { (left_out) " more, left out for size" } } }
+                li {
+                    div class={ "line depth-" (depth.min(MAX_DEPTH)) } {
+                        span.what.muted { (left_out) " more, left out for size" }
+                    }
+                }
             }
         }
     }
@@ -144,7 +157,9 @@ fn line(row: &Row, axis: &Axis) -> Markup {
         span.state {
             (word)
             @if let Some(length) = row.length() { " " b { @if row.folded.is_some() { "≤ " } (wording::span(length)) } }
-            @if let Some(usual) = row.usual.filter(|_| row.state.holds()) { span.usually { "usually " (wording::span(usual)) } }
+            @if let Some(usual) = row.usual.filter(|_| row.state.holds()) {
+                span.usually { "usually " (wording::span(usual)) }
+            }
         }
     }
 }
@@ -160,7 +175,8 @@ fn bar(row: &Row, axis: &Axis) -> Markup {
                         title { (span.from.format("%H:%M:%S")) " to " (span.to.format("%H:%M:%S UTC")) }
                     }
                     @if let Some(usual) = row.usual {
-                        rect.usual x=(percent(from)) width=(percent((axis.percent(span.from + usual) - from).max(0.0))) {}
+                        rect.usual x=(percent(from))
+                            width=(percent((axis.percent(span.from + usual) - from).max(0.0))) {}
                     }
                 }
                 @for deadline in [row.deadline, axis.deadline].into_iter().flatten().filter(|&at| axis.covers(at)) {

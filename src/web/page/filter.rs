@@ -69,8 +69,8 @@ impl Filter {
     pub fn form(&self, hint: &str) -> Markup {
         html! {
             form #filter role="search" {
-                input #q type="search" name="q" value=(self.q) placeholder=(hint) aria-label=(hint) maxlength=(MAX_CHARS)
-                    autocomplete="off" autocapitalize="none" spellcheck="false";
+                input #q type="search" name="q" value=(self.q) placeholder=(hint) aria-label=(hint)
+                    maxlength=(MAX_CHARS) autocomplete="off" autocapitalize="none" spellcheck="false";
                 @if !self.verdict.is_empty() { input type="hidden" name="verdict" value=(self.verdict); }
                 button { "Filter" }
             }

@@ -98,7 +98,9 @@ impl Frame {
                     a.skip href="#main" { "Skip to the content" }
                     header.top {
                         .wrap {
-                            a.brand href=(root) { img src={ (root) "assets/icon.svg" } alt="" width="22" height="22"; "heat-watchdog" }
+                            a.brand href=(root) {
+                                img src={ (root) "assets/icon.svg" } alt="" width="22" height="22"; "heat-watchdog"
+                            }
                             nav #tabs aria-label="Sections" { (self.tabs()) }
                             p #health { (self.health()) }
                             button #pause type="button" hidden { "Pause" }
@@ -176,13 +178,15 @@ impl Frame {
             @if let Some(blind) = &health.blind {
                 (parts::banner(Tone::Bad, html! {
                     strong { "The watchdog is blind: " (blind.reason.meaning()) "." }
-                    " This began " (span(Time::now().since(blind.since))) " ago. Stacks may have changed, or be missing here."
+                    " This began " (span(Time::now().since(blind.since)))
+                    " ago. Stacks may have changed, or be missing here."
                     span.detail { (blind.detail) }
                 }))
             } @else if self.is_late() {
                 (parts::banner(Tone::Warning, html! {
                     strong { "The watchdog is behind." }
-                    " Heat answers slowly, or there are more stacks than " code { "poll.requests_per_second" } " allows for."
+                    " Heat answers slowly, or there are more stacks than "
+                    code { "poll.requests_per_second" } " allows for."
                 }))
             }
             @if health.blind.is_none() && health.unreadable > 0 {
@@ -201,7 +205,9 @@ impl Frame {
         html! {
             span { "heat-watchdog " (env!("CARGO_PKG_VERSION")) }
             @if let Some(engines) = health.engines_up { span { (count(engines as usize, "engine")) " up" } }
-            @if health.polls > 0 { span { (count(health.polls as usize, "poll")) ", " (health.failed_polls) " failed" } }
+            @if health.polls > 0 {
+                span { (count(health.polls as usize, "poll")) ", " (health.failed_polls) " failed" }
+            }
             span { "Page made at " time #made { (Time::now().format("%H:%M:%S UTC")) } }
             a href={ (self.root) "api/v1/health" } { "Health" }
             a href={ (self.root) "metrics" } { "Metrics" }

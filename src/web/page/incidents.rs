@@ -23,7 +23,7 @@ pub fn page(frame: &Frame, filter: &Filter) -> Result<Page, String> {
             (filter.form("Stack, project, blocker, cause or outcome"))
         }
         @if frame.incidents.is_empty() {
-            (parts::empty(Tone::Quiet, "No incident is on record", "A stack that stalls or times out is kept here, even after it is deleted."))
+            (parts::empty(Tone::Quiet, "No incident is on record", "Stacks that stall or time out are kept here."))
         } @else if shown.is_empty() {
             (Filter::no_match())
         } @else {

@@ -88,7 +88,8 @@ fn verdict_choices(entries: &[&Entry], filter: &Filter, wanted: Option<Verdict>)
                 @let count = entries.iter().filter(|entry| entry.report.verdict == verdict).count();
                 @let is_wanted = wanted == Some(verdict);
                 @if count > 0 || is_wanted {
-                    a.(Tone::from(verdict)) data-key=(verdict) href=(filter.link_to_verdict(verdict.into())) aria-current=[current(is_wanted)] {
+                    a.(Tone::from(verdict)) data-key=(verdict) href=(filter.link_to_verdict(verdict.into()))
+                        aria-current=[current(is_wanted)] {
                         (parts::icon()) (wording::verdict(verdict)) " " b { (count) }
                     }
                 }

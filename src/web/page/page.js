@@ -55,12 +55,24 @@ function freeze(why) {
   say(`${why} This page is from ${byId("made").textContent}.`);
 }
 
+// The focused element stays where it is on the screen. Without one, the browser's own scroll anchoring does the work.
+function keepingFocus(change) {
+  const focused = document.activeElement;
+  const top = () => focused.getBoundingClientRect().top;
+  const before = top();
+  const isAnchor = focused.matches("main *") && scrollY > 0 && before > 0 && before < innerHeight;
+  change();
+  if (!focused.isConnected) return;
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (isAnchor && top() !== before) scrollBy(0, top() - before);
+}
+
 function show(fresh, status) {
   // A stack that is forgotten while it is being read stays on the screen.
   const isForgotten = status === 404 && byId("summary") !== null;
-  const focused = document.activeElement;
-  for (const id of LIVE_PARTS) if (id !== "main" || !isForgotten) morph(byId(id), fresh.getElementById(id));
-  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
+  keepingFocus(() => {
+    for (const id of LIVE_PARTS) if (id !== "main" || !isForgotten) morph(byId(id), fresh.getElementById(id));
+  });
   document.title = fresh.title;
   document.body.classList.remove("frozen");
   if (isPaused) freeze("Paused.");

@@ -139,7 +139,8 @@ pub fn time_used(report: &Report) -> Markup {
             span.muted {
                 (wording::span(used))
                 @if let Some(allowed) = allowed {
-                    " of " (wording::span(allowed)) @if stack.deadline_assumed && deadline == stack.deadline { " (assumed)" }
+                    " of " (wording::span(allowed))
+                    @if stack.deadline_assumed && deadline == stack.deadline { " (assumed)" }
                 }
             }
         }

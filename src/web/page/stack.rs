@@ -40,7 +40,9 @@ pub fn page(frame: &Frame, id: &str, which: Which) -> Page {
         (summary(frame, report))
         .columns {
             @if !report.blockers.is_empty() { (blockers(frame, report)) }
-            @if report.verdict.is_stuck() || !report.causes.is_empty() || !report.unchecked.is_empty() { (causes(report)) }
+            @if report.verdict.is_stuck() || !report.causes.is_empty() || !report.unchecked.is_empty() {
+                (causes(report))
+            }
         }
         (bottom)
         @if !past.is_empty() {
@@ -205,24 +207,26 @@ fn alike(report: &Report, family: &[&Blocker]) -> Markup {
 }
 
 fn causes(report: &Report) -> Markup {
+    let needs_cause = !matches!(report.verdict, Verdict::Progressing | Verdict::Completed | Verdict::Unknown);
     html! {
         section #causes {
-            h2 { "Why" }
+            @if needs_cause || !report.causes.is_empty() { h2 { "Why" } }
             @for each in report.causes.iter().take(MAX_CARDS) { (cause(each, report)) }
             @if report.causes.len() > MAX_CARDS {
                 p.muted { "And " (report.causes.len() - MAX_CARDS) " more. The JSON report lists them all." }
             }
-            @if report.causes.is_empty() { p.card.muted { "No cause found." } }
+            @if needs_cause && report.causes.is_empty() { p.card.muted { "No cause found." } }
             (parts::unchecked(&report.unchecked))
         }
     }
 }
 
 fn cause(cause: &Cause, report: &Report) -> Markup {
+    let concerns_all = cause.blockers.len() >= report.blockers.len();
     html! {
         article.card.cause data-key=(parts::key((cause.id, cause.blockers.first()))) {
             (parts::cause(cause.id.into(), cause.confidence, &cause.summary, &cause.evidence))
-            @if let Some(paths) = wording::held_up(&cause.blockers).filter(|_| cause.blockers.len() < report.blockers.len()) {
+            @if let Some(paths) = wording::held_up(&cause.blockers).filter(|_| !concerns_all) {
                 p.concerns { "Concerns " (paths) "." }
             }
             @if !cause.next.is_empty() { (parts::command("Next", &cause.next)) }
