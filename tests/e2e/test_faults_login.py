@@ -149,6 +149,22 @@ def test_a_user_stripped_of_its_role(sim, watch_sim, roles, reason):
     assert_outlives(sim, watch_sim(), stripped, reason)
 
 
+def test_a_user_stripped_of_its_role_during_a_look(sim, watch_sim):
+    """To the new token the stack is not found, before any list has shown that the rights are gone."""
+    stack, daemon = stalled_stack(sim), watch_sim()
+    daemon.wait_verdict(stack.id, "stalled")
+
+    def strip_during_a_cheap_look(request, normal, cleared):
+        if request.value("limit") == "1" and "admin" in sim.keystone.roles:
+            sim.keystone.set_roles("reader")
+        return normal()
+
+    sim.heat.fault(strip_during_a_cheap_look, calls="events")
+    wait_blind(daemon, "rights")
+    daemon.wait_polls(2)
+    assert_still_stalled(daemon, stack)
+
+
 def test_a_role_granted_later_is_noticed(sim, watch_sim):
     """A grant revokes no token, and the old token does not get the role."""
     stack, sim.keystone.roles = stalled_stack(sim), ["reader"]

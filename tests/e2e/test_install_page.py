@@ -10,12 +10,11 @@ import pytest
 
 from cloud import Refused, call, unique
 from harness.lab import shared_lab
-from harness.packaging import Controller, boot, code_blocks, run
-from harness.product import CACHE, ROOT, Processes, eventually, free_port, request
+from harness.packaging import AS_ROOT, Controller, boot, code_blocks, run
+from harness.product import CACHE, ROOT, eventually, free_port, request
 from magnum_cluster import MASTER_DEPLOYMENT
 from resources import one_deployment, one_wait_condition, server
 
-ALERTMANAGER = CACHE / "monitoring/usr/bin/prometheus-alertmanager"
 STEPS = ["Make a credential", "Configure", "Start, and send a test alert"]
 RULES = json.loads((ROOT / "etc/keystone/access-rules.json").read_text())
 
@@ -29,11 +28,15 @@ class Site:
     daemon: str
 
 
-def start_alertmanager(processes):
-    address, config = f"127.0.0.1:{free_port()}", processes.folder / "alertmanager.yml"
-    config.write_text("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
-    flags = [f"--config.file={config}", f"--storage.path={processes.folder}", "--cluster.listen-address="]
-    processes.start([ALERTMANAGER, *flags, f"--web.listen-address={address}"])
+def start_alertmanager(controller):
+    address, files = (
+        f"127.0.0.1:{free_port()}",
+        ["usr/bin/prometheus-alertmanager", "usr/share/prometheus/alertmanager"],
+    )
+    run(*AS_ROOT, "cp", "-r", "--parents", *files, controller.root, cwd=CACHE / "monitoring")
+    controller.write("/etc/alertmanager.yml", "route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
+    flags = ["--config.file=/etc/alertmanager.yml", "--storage.path=/tmp", "--cluster.listen-address="]
+    controller.run("systemd-run", "prometheus-alertmanager", *flags, f"--web.listen-address={address}")
     eventually(lambda: request(f"http://{address}/-/ready").status == 200, "Alertmanager")
     return f"http://{address}"
 
@@ -56,8 +59,8 @@ def follow_the_page(site, folder):
 @pytest.fixture(scope="module", params=["new", pytest.param("old", marks=pytest.mark.full)])
 def site(request, rpm_file, tmp_path_factory):
     lab, folder, port = shared_lab(request.param), tmp_path_factory.mktemp("site"), free_port()
-    with lab.user() as tenant, Processes(folder) as processes, boot(private_network=False) as controller:
-        site = Site(lab, tenant, controller, start_alertmanager(processes), f"http://127.0.0.1:{port}")
+    with lab.user() as tenant, boot(private_network=False) as controller:
+        site = Site(lab, tenant, controller, start_alertmanager(controller), f"http://127.0.0.1:{port}")
         controller.rpm("-i", rpm_file)
         # The port and the lab are shared with other tests.
         ours = f"web.listen = '127.0.0.1:{port}'\nstacks.include.projects = ['{tenant.project_id}']\n"

@@ -15,7 +15,10 @@ class Event(NamedTuple):
 
 
 class Resource:
-    __slots__ = ("stack", "spec", "action", "status", "reason", "updated", "physical_id", "nested", "step", "signals")
+    __slots__ = (
+        *("stack", "spec", "action", "status", "reason", "updated"),
+        *("physical_id", "nested", "step", "signals", "server_id"),
+    )
 
     def __init__(self, stack, spec):
         self.stack, self.spec = stack, spec
@@ -23,6 +26,8 @@ class Resource:
         self.physical_id, self.nested, self.signals = "", None, 0
         # Its part in the current action: None (done, or no part), "due", "paused", "nesting" or "waiting".
         self.step = None
+        # A deployment's events still name its server after that has been deleted.
+        self.server_id = None
 
     @property
     def name(self):
@@ -47,6 +52,8 @@ class Resource:
 
     def set(self, action, status, at, reason="state changed"):
         self.action, self.status, self.reason = action, status, reason
+        if self.spec.role == "deployment" and (action, status) == ("CREATE", "IN_PROGRESS"):
+            self.server_id = self.server.physical_id
         self.record(f"{action}_{status}", reason, at)
 
 

@@ -100,7 +100,7 @@ class Views:
         resource = event.resource
         properties = dict(resource.spec.properties) if resource else {}
         if resource and resource.spec.role == "deployment":
-            properties |= {"server": resource.server.physical_id, "config": stack.id[::-1]}
+            properties |= {"server": resource.server_id, "config": stack.id[::-1]}
         if (
             resource
             and resource.spec.role == "wait_condition"
@@ -124,7 +124,7 @@ class Views:
         began = next(e for e in resource.stack.events if e.resource is resource and e.status.endswith("_IN_PROGRESS"))
         return {
             "id": resource.physical_id,
-            "server_id": resource.server.physical_id,
+            "server_id": resource.server_id,
             # The config's id is the deployment's backwards, so that one table finds both.
             "config_id": resource.physical_id[::-1],
             "action": resource.action,
@@ -137,7 +137,7 @@ class Views:
 
     def config(self, resource):
         inputs = {
-            "deploy_server_id": resource.server.physical_id,
+            "deploy_server_id": resource.server_id,
             "deploy_action": resource.action,
             "deploy_stack_id": f"{resource.stack.name}/{resource.stack.id}",
             "deploy_resource_name": resource.name,
