@@ -65,6 +65,7 @@ pub fn entry(name: Option<&str>, file: Option<PathBuf>, secure_file: Option<Path
     let mut clouds = read(&path)?;
     let names = clouds.keys().cloned().collect::<Vec<_>>();
     let name = match (name, &names[..]) {
+        (_, []) => bail!("{} holds no clouds; add one under `clouds:`", path.display()),
         (Some(name), _) => name,
         (None, [only]) => only,
         _ => bail!("{} holds {} clouds; pick one with cloud.name or --os-cloud", path.display(), names.len()),
