@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+#[cfg(feature = "cluster-api")]
 use super::findings::Source;
 use crate::balancers::sources::octavia::Octavia;
 use crate::cloud::Cloud;

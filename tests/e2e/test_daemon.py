@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness.lab import only
+from harness.monitoring import TOOLS
 from harness.product import eventually
 from harness.reports import IMPATIENT, seconds, the_blocker
 from resources import delay, one_deployment, one_wait_condition
@@ -67,7 +68,7 @@ def test_the_stacks_series(daemon, stack):
 def test_promtool_accepts_the_scrape(daemon):
     scrape = daemon.get("/metrics").text
     assert "heat_watchdog_stack_verdict{" in scrape
-    checked = subprocess.run(["promtool", "check", "metrics"], input=scrape, capture_output=True, text=True)
+    checked = subprocess.run([TOOLS / "promtool", "check", "metrics"], input=scrape, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout + checked.stderr
 
 

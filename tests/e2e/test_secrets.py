@@ -8,6 +8,7 @@ import subprocess
 from urllib.parse import parse_qs, urlsplit
 
 from harness.lab import only
+from harness.monitoring import TOOLS
 from harness.product import free_port
 from harness.reports import IMPATIENT, paths
 from resources import config, deployment, one_deployment, ref, resource, server
@@ -181,7 +182,9 @@ def assert_stays_text(shown):
         elif name != "/metrics":
             assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", text), name
         assert not re.search(r"^\W*FAKE", text, re.MULTILINE) or name.startswith("page") or name == "/", name
-    checked = subprocess.run(["promtool", "check", "metrics"], input=shown["/metrics"].encode(), capture_output=True)
+    checked = subprocess.run(
+        [TOOLS / "promtool", "check", "metrics"], input=shown["/metrics"].encode(), capture_output=True
+    )
     assert checked.returncode == 0, checked
 
 

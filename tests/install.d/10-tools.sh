@@ -4,9 +4,9 @@ set -euo pipefail
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/heat-watchdog-tests/tools
 
 missing=()
-# Debian's prometheus package holds promtool.
-for package in build-essential ca-certificates curl git libssl-dev mariadb-server openssl pkg-config prometheus \
-  python3-venv shellcheck; do
+# MariaDB's "core" packages hold the programs, and start no service.
+for package in build-essential ca-certificates curl git libssl-dev mariadb-client-core mariadb-server-core openssl \
+  pkg-config python3-venv shellcheck; do
   [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2> /dev/null)" = installed ] || missing+=("$package")
 done
 if [ ${#missing[@]} -gt 0 ]; then
