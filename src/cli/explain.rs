@@ -14,7 +14,7 @@ use crate::report::Report;
 use crate::settings::Settings;
 use crate::state::Status;
 use crate::terminal;
-use crate::watch::lookup::Found;
+use crate::watch::lookup::{Found, MAX_SEARCHED};
 use crate::watch::survey::GRANT;
 use crate::watch::{Timeline, Watcher};
 
@@ -50,6 +50,7 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     let memory = Memory::read(&settings);
     let watcher = super::watcher(Arc::new(settings))?;
     let (found, _) = tokio::join!(watcher.find(given), watcher.engines(None));
+    let gave_up = matches!(found, Ok(Found::GaveUp));
     let rows = match found? {
         Found::Namesakes(rows) => bail!(
             "{} stacks are named {given:?}; give one of these ids:\n{}",
@@ -58,7 +59,7 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         ),
         Found::Stack(row) => vec![row],
         Found::Cluster(rows) => rows,
-        Found::Nothing => Vec::new(),
+        Found::Nothing | Found::GaveUp => Vec::new(),
     };
     if rows.iter().all(|row| row.deleted_at.is_some())
         && args.save.is_none()
@@ -79,6 +80,11 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     }
     all.sort_by_cached_key(|(report, _)| report.rank());
     let Some((worst, observation)) = all.first() else {
+        ensure!(
+            !gave_up,
+            "found no stack {given:?}, and searched only {MAX_SEARCHED} stacks for a Magnum cluster with that UUID; \
+             `openstack coe cluster show -c stack_id {given}` gives its stack"
+        );
         let is_narrow = !watcher.settings.cloud.single_project && !watcher.sees_all().await?;
         let mend = if is_narrow { GRANT } else { "`heat-watchdog status` lists the running ones" };
         bail!("found no stack or Magnum cluster {given:?}; {mend}");

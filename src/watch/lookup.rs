@@ -15,6 +15,8 @@ const MAGNUM_SUFFIX: usize = 12;
 
 pub enum Found {
     Nothing,
+    /// No cluster among [`MAX_SEARCHED`] stacks, and there are more.
+    GaveUp,
     Stack(Listed),
     /// Several stacks have this name.
     Namesakes(Vec<Listed>),
@@ -75,6 +77,10 @@ impl Watcher {
                 }
             }
         }
-        Ok(if found.is_empty() { Found::Nothing } else { Found::Cluster(found) })
+        Ok(match found.is_empty() {
+            true if rows.len() > MAX_SEARCHED => Found::GaveUp,
+            true => Found::Nothing,
+            false => Found::Cluster(found),
+        })
     }
 }

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from harness.monitoring import ETC, POSTING, TOOLS, Alertmanager, wait_rounds
+from harness.packaging import certificate
 from harness.product import ROOT, eventually, free_port
 from harness.sim import faults
 from harness.sim_fixtures import stalled_stack
@@ -50,9 +51,7 @@ def test_a_stack_that_stays_unreadable_is_told_of(product, sim, watch_sim, recei
 
 
 def test_tls_and_a_password_with_the_test_alert(product, sim, receiver, tmp_path):
-    cert, key, password = tmp_path / "cert.pem", tmp_path / "key.pem", tmp_path / "password"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=peer -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*make.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
+    (cert, key), password = certificate(tmp_path, "peer"), tmp_path / "password"
     web = {"tls_server_config": {"cert_file": cert, "key_file": key}, "basic_auth_users": {"dog": HASH}}
     login = {"Authorization": "Basic " + base64.b64encode(f"dog:{PASSWORD}".encode()).decode()}
     peer = Alertmanager(product, receiver, web, ssl.create_default_context(cafile=cert), login)
@@ -71,6 +70,22 @@ def test_tls_and_a_password_with_the_test_alert(product, sim, receiver, tmp_path
     assert peer.active() == []
     assert "sent HeatWatchdogTest" in check(0, "--send-test-alert", cacert=cert)
     peer.wait_told("pager: firing HeatWatchdogTest")
+
+
+def test_a_peer_that_demands_a_client_certificate(product, sim, watch_sim, receiver, tmp_path):
+    (cert, key), (our_cert, our_key) = certificate(tmp_path, "peer"), certificate(tmp_path, "dog")
+    demand = {"client_auth_type": "RequireAndVerifyClientCert", "client_ca_file": our_cert}
+    context = ssl.create_default_context(cafile=cert)
+    context.load_cert_chain(our_cert, our_key)
+    peer = Alertmanager(
+        product, receiver, {"tls_server_config": {"cert_file": cert, "key_file": key} | demand}, context
+    )
+    alerts = POSTING | {"alertmanagers": [peer.url], "cacert": cert}
+    refusal = product.run("check", env=sim.env(), settings={"alerts": alerts}, expect=3)
+    assert f"Alertmanager at {peer.url}" in " ".join(refusal.output.split())
+    stack = stalled_stack(sim)
+    watch_sim(alerts=alerts | {"cert": our_cert, "key": our_key})
+    peer.wait_active(STALLED, stack_id=stack.id)
 
 
 def test_a_bearer_token_goes_with_each_request(sim, watch_sim, receiver, tmp_path):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.balancers import CONTROL_PLANE, INSTALLED, MASTER, NO_GRACE, Cluster, cause_ids, condition, places
+from harness.monitoring import Site
 from harness.product import ROOT, eventually, free_port, request
 
 FOURTH_MASTER_MISSING = [
@@ -352,3 +353,22 @@ def test_heat_is_watched_while_aws_hangs(case, kube, moto, product, sim):
             assert daemon.stop() == 0
         finally:
             released.set()
+
+
+def test_on_call_hears_once_of_the_fourth_master_on_both_paths(case, product, kube, moto, receiver):
+    settings = {"balancers": {"kubeconfig": kube.kubeconfig, "interval": "1s"}}
+    site = Site(product, receiver, [moto.env | NO_GRACE] * 2, settings)
+    ours = {"cluster": "demo", "namespace": case.cluster.namespace}
+    firing, resolved = (f"tickets: {state} LoadBalancerMemberMissing" for state in ("firing", "resolved"))
+    site.wait_told(firing, **ours)
+    for [alert] in site.wait_active("LoadBalancerMemberMissing warning", **ours):
+        said = alert["annotations"]
+        assert said["summary"].endswith("/demo: demo-master-3 is missing from load balancer demo-ext (3 findings)")
+        assert said["cause"] == "control_plane_label_missing"
+    for daemon in site.daemons:
+        eventually(lambda daemon=daemon: daemon.metric("balancer_findings"), "each daemon to have swept")
+    site.settle()
+    case.register(3)
+    site.wait_told(resolved, **ours)
+    site.settle()
+    site.assert_story(firing, resolved, **ours)

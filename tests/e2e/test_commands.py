@@ -11,6 +11,8 @@ from cloud import unique
 from harness.lab import only
 from harness.product import PATIENCE, eventually
 from harness.reports import IMPATIENT, cause_ids, the_blocker
+from harness.sim import shapes
+from harness.sim_fixtures import QUICK
 from magnum_cluster import MASTER_DEPLOYMENT
 from resources import delay, one_wait_condition
 
@@ -156,3 +158,12 @@ def test_colour_only_on_a_terminal_and_never_with_no_color(product):
     assert "master_config_deployment" in plain and "\x1b" not in plain
     assert "\x1b" not in on_a_terminal(product, "demo", "--format", "json")
     assert "\x1b" not in product.run("demo", env={"TERM": "xterm"}, expect=0).output
+
+
+@pytest.mark.full
+def test_a_search_for_a_cluster_that_is_cut_short_says_so(sim, product):
+    sim.finished(2001, shapes.slow())
+    absent = "00000000-0000-0000-0000-000000000000"
+    refusal = product.run("explain", absent, env=sim.env(), settings={"poll": QUICK}, expect=3).stderr
+    assert "searched only 2000 stacks" in refusal and f"-c stack_id {absent}" in refusal
+    assert len(sim.calls("stack")) == 2000
