@@ -18,3 +18,4 @@ pub use self::peer::Peers;
 pub use self::posting::post_forever;
 pub use self::series::write_series;
 pub use self::settings::Settings;
+pub use self::view::View;

@@ -5,17 +5,9 @@ use std::collections::BTreeSet;
 use super::firing::{Alert, Subject, Topic, firing};
 use super::message::facts;
 use super::view::View;
-use crate::balancers::Findings;
 use crate::metrics::{Exposition, labels};
-use crate::settings::Settings;
-use crate::snapshot::Snapshot;
-use crate::time::Time;
 
-pub fn write_series(out: &mut Exposition, snapshot: &Snapshot, findings: Option<&Findings>, settings: &Settings) {
-    write(out, &View { snapshot, findings, settings, now: Time::now() });
-}
-
-pub fn write(out: &mut Exposition, view: &View) {
+pub fn write_series(out: &mut Exposition, view: &View) {
     let Some(region) = view.region() else { return };
     let [stack, cloud, cluster] = [Subject::Stack, Subject::Cloud, Subject::Cluster]
         .map(|subject| labels(&[("subject", subject.into()), ("region", region)]));

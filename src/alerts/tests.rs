@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use super::firing::firing;
 use super::ledger::{Ledger, Posted, Round};
-use super::series;
 use super::view::View;
+use super::write_series;
 use crate::balancers::{self, Findings};
 use crate::metrics::Exposition;
 use crate::report::{Blocker, Outlook, Report, Setback, Stack, Verdict};
@@ -186,7 +186,7 @@ fn both_paths_match_their_golden_files() {
     daemon.findings = Some(balancers::demo());
     daemon.settings.web.external_url = "https://watchdog.example.com/heat/".parse().ok();
     let (mut out, mut posts) = (Exposition::default(), Vec::new());
-    series::write(&mut out, &daemon.view(65));
+    write_series(&mut out, &daemon.view(65));
     daemon.post(&mut posts, 65);
     assert_golden("tests/golden/alerts.prom", &out.finish());
     assert_golden("tests/golden/alerts.json", &(serde_json::to_string_pretty(&posts).unwrap() + "\n"));

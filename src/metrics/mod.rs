@@ -12,21 +12,15 @@ use prometheus::proto::MetricFamily;
 
 pub use self::exposition::{Exposition, labels};
 pub use self::meters::Meters;
-use crate::alerts;
-use crate::balancers::{self, Findings};
-use crate::settings::Settings;
-use crate::snapshot::Snapshot;
+use crate::alerts::{self, View};
+use crate::balancers;
 
-pub fn scrape(
-    snapshot: &Snapshot,
-    findings: Option<&Findings>,
-    settings: &Settings,
-    mut counted: Vec<MetricFamily>,
-) -> String {
+pub fn scrape(view: &View, mut counted: Vec<MetricFamily>) -> String {
+    let View { snapshot, findings, .. } = *view;
     let mut out = Exposition::default();
     health::write(&mut out, snapshot);
-    stacks::write(&mut out, snapshot, settings);
-    alerts::write_series(&mut out, snapshot, findings, settings);
+    stacks::write(&mut out, view);
+    alerts::write_series(&mut out, view);
     counted.extend(findings.into_iter().flat_map(|findings| balancers::metrics(findings, &snapshot.health.region)));
     // The encoder refuses a family with no series.
     counted.retain(|family| !family.get_metric().is_empty());

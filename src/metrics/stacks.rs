@@ -3,14 +3,13 @@
 use strum::IntoEnumIterator;
 
 use super::{Exposition, labels};
+use crate::alerts::View;
 use crate::report::{Report, Verdict};
-use crate::settings::Settings;
-use crate::snapshot::Snapshot;
 
-pub fn write(out: &mut Exposition, snapshot: &Snapshot, settings: &Settings) {
+pub fn write(out: &mut Exposition, view: &View) {
+    let (snapshot, settings, now) = (view.snapshot, view.settings, view.cloud_now());
     let mut totals = vec![0_usize; Verdict::iter().len()];
     let (mut stacks, mut left_out) = (Vec::with_capacity(snapshot.stacks.len()), 0);
-    let now = snapshot.health.cloud_now();
     let is_alerting = |report: &Report| report.is_incident(now, settings.verdict.failed_for.0);
     let mut room =
         settings.metrics.max_stacks.0.saturating_sub(snapshot.reports().filter(|report| is_alerting(report)).count());

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use super::*;
 use crate::cloud::Limit;
 use crate::observation::Observation;
-use crate::snapshot::{Entry, Health};
+use crate::settings::Settings;
+use crate::snapshot::{Entry, Health, Snapshot};
 use crate::testing::assert_golden;
 use crate::testing::scenes::*;
 
@@ -32,7 +33,10 @@ fn scrape_of(stacks: Vec<Entry>, settings: &Settings) -> String {
         token_expires_at: Some(at(80)),
         ..Health::default()
     };
-    scrape(&Snapshot { health, stacks }, None, settings, meters.registry.gather())
+    scrape(
+        &View { snapshot: &Snapshot { health, stacks }, findings: None, settings, now: at(20) },
+        meters.registry.gather(),
+    )
 }
 
 fn whole_scrape() -> String {

@@ -17,10 +17,12 @@ use tokio::sync::Semaphore;
 
 pub use self::access::Access;
 pub use self::listener::start;
+use crate::alerts::View;
 use crate::board::Board;
 use crate::metrics;
 use crate::report::{Report, SCHEMA};
 use crate::snapshot::Health;
+use crate::time::Time;
 
 /// The JSON of `status` and of /api/v1/stacks.
 #[derive(Serialize)]
@@ -82,7 +84,10 @@ async fn scrape(State(board): State<Board>) -> Response {
     in_turn(&SCRAPE_TURN, move || {
         // The counters are read first, so that a counted poll's results are always in the snapshot.
         let counted = board.registry.gather();
-        let text = metrics::scrape(&board.snapshot(), board.findings().as_deref(), &board.setup().settings, counted);
+        let (snapshot, findings, setup) = (board.snapshot(), board.findings(), board.setup());
+        let view =
+            View { snapshot: &snapshot, findings: findings.as_deref(), settings: &setup.settings, now: Time::now() };
+        let text = metrics::scrape(&view, counted);
         ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
     })
     .await
