@@ -102,8 +102,8 @@ pub struct WayBack {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
-    /// By server id.
-    pub guests: BTreeMap<Text, Guest>,
+    /// By server id. Boxed, since a map of one guest has room for eleven.
+    pub guests: BTreeMap<Text, Box<Guest>>,
     pub catalog: Arc<[Endpoint]>,
     pub probes: Vec<Probe>,
     pub engines: Option<Engines>,

@@ -73,7 +73,7 @@ impl Watcher {
         });
         let evidence = &mut observation.evidence;
         evidence.guests.retain(|_, _| observation.earlier.is_some());
-        evidence.guests.extend(guests);
+        evidence.guests.extend(guests.into_iter().map(|(id, guest)| (id, Box::new(guest))));
         if let Some(token) = self.cloud.current_token().filter(|_| is_for_signals) {
             evidence.catalog = token.catalog.clone();
             if self.settings.evidence.probe {
@@ -258,7 +258,7 @@ impl<'a> Inquiry<'a> {
     async fn guest(&self, id: &Text, deploys: bool, signals: bool) -> (Guest, Gaps) {
         let (cloud, heat) = (&self.watcher.cloud, self.watcher.heat());
         let mut gaps = Gaps::default();
-        let mut guest = self.observation.evidence.guests.get(id).cloned().unwrap_or_default();
+        let mut guest = self.observation.evidence.guests.get(id).map(|known| Guest::clone(known)).unwrap_or_default();
         let home = self.by_physical_id.get(id).copied();
         let is_novas = home.map(|(_, server)| server.kind() == Kind::Server);
         let ask_nova = home.is_none_or(|(_, server)| server.real_type() != "OS::Heat::DeployedServer");

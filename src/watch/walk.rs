@@ -219,7 +219,10 @@ impl Watcher {
             Gaps(observation.unchecked.iter().filter(|gap| gap.starts_with(PART_OF_TREE)).cloned().collect());
         Box::pin(self.add_evidence(&mut observation, &seen.row, false, &mut gaps)).await;
         observation.unchecked = gaps.0;
-        Seen { observation: Arc::new(observation), evidence_at: self.now(), ..seen.clone() }
+        // The last snapshot still holds the old tree, so an equal copy would double the memory.
+        let observation =
+            if observation == *seen.observation { seen.observation.clone() } else { Arc::new(observation) };
+        Seen { observation, evidence_at: self.now(), ..seen.clone() }
     }
 }
 

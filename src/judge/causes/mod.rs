@@ -49,7 +49,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn causes_of(&self, waiting: &Waiting, blocker: &Blocker) -> Vec<Cause> {
-        let guest = waiting.server_id().and_then(|id| self.observation.evidence.guests.get(id));
+        let guest = waiting.server_id().and_then(|id| self.observation.evidence.guests.get(id)).map(Box::as_ref);
         let case = Case { scene: self, waiting, blocker, wait: waiting.resource.wait.as_deref(), guest };
         let mut causes = elsewhere::causes(&case);
         if case.awaits_signal() {

@@ -41,7 +41,7 @@ fn sound() -> Observation {
         subnets: vec![Arc::new(subnet)],
         ..Guest::default()
     };
-    observation.evidence.guests.insert("vm".into(), guest);
+    observation.evidence.guests.insert("vm".into(), Box::new(guest));
     calls(&mut observation, "https://api.example.com:5000");
     observation
 }
