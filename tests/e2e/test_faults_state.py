@@ -1,6 +1,7 @@
 """The state directory is full or read-only, or the daemon is killed while it writes there."""
 
 import errno
+import itertools
 import random
 import signal
 import subprocess
@@ -88,13 +89,13 @@ def test_sigkill_at_any_moment(sim, watch_sim, tmp_path, kills):
     eventually(lambda: saved(tmp_path / "state", failed))
 
     def churn():
-        """Every poll has something new to save."""
+        """Every poll has something new to save in both files, but too few incidents to push the first one out."""
         if running := [s for s in sim.world.running.values() if s.name == "churn"]:
-            running[0].time_out()
-        else:
+            running[0].finish()
+        elif next(made) < 900:
             stalled_stack(sim, "churn", shapes.slow())
 
-    moments = random.Random(1)
+    moments, made = random.Random(1), itertools.count()
     with sim.heat.fault(faults.before(churn), calls="stacks"):
         for _ in range(kills):
             time.sleep(moments.uniform(0, 0.5))
