@@ -1,7 +1,8 @@
 //! Stalls in many projects at about the same time, and what they have in common.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use super::Settings;
 use super::firing::Incident;
@@ -58,14 +59,15 @@ fn causes(stall: &Incident) -> Vec<CauseId> {
 }
 
 /// The mark that most projects have, if more than half do.
-fn shared<'s, 'a: 's, T: Ord + Copy, Marks: IntoIterator<Item = T>>(
+fn shared<'s, 'a: 's, T: Ord + Hash + Copy, Marks: IntoIterator<Item = T>>(
     stalls: impl Iterator<Item = &'s Incident<'a>>,
     projects: usize,
     marks: impl Fn(&Incident<'a>) -> Marks,
 ) -> Option<T> {
-    let pairs: BTreeSet<_> =
+    let pairs: HashSet<_> =
         stalls.flat_map(|stall| marks(stall).into_iter().map(|mark| (mark, project(stall)))).collect();
-    let pairs: Vec<_> = pairs.into_iter().collect();
-    let commonest = pairs.chunk_by(|a, b| a.0 == b.0).min_by_key(|same| Reverse(same.len()))?;
-    (2 * commonest.len() > projects).then_some(commonest[0].0)
+    let mut counts: HashMap<T, usize> = HashMap::new();
+    pairs.into_iter().for_each(|(mark, _)| *counts.entry(mark).or_default() += 1);
+    let (mark, count) = counts.into_iter().min_by_key(|&(mark, count)| (Reverse(count), mark))?;
+    (2 * count > projects).then_some(mark)
 }

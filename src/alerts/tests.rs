@@ -185,9 +185,12 @@ fn both_paths_match_their_golden_files() {
     let mut daemon = Daemon::seeing([waiting("a", 15, 99, 61), waiting("b", 16, 99, 61), failed, abandoned]);
     daemon.findings = Some(balancers::demo());
     daemon.settings.web.external_url = "https://watchdog.example.com/heat/".parse().ok();
-    let (mut out, mut posts) = (Exposition::default(), Vec::new());
+    let (mut series, mut posts) = (String::new(), Vec::new());
+    let mut send = |piece: String| series.push_str(&piece);
+    let mut out = Exposition::new(&mut send);
     write_series(&mut out, &daemon.view(65));
+    out.finish();
     daemon.post(&mut posts, 65);
-    assert_golden("tests/golden/alerts.prom", &out.finish());
+    assert_golden("tests/golden/alerts.prom", &series);
     assert_golden("tests/golden/alerts.json", &(serde_json::to_string_pretty(&posts).unwrap() + "\n"));
 }

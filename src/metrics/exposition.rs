@@ -4,9 +4,12 @@
 
 use std::fmt::{Display, Write};
 
-#[derive(Default)]
-pub struct Exposition {
+/// The text is handed on in pieces of about this size, so that a large scrape is never in memory whole.
+const PIECE_BYTES: usize = 60 * 1024;
+
+pub struct Exposition<'a> {
     text: String,
+    send: &'a mut dyn FnMut(String),
     name: &'static str,
     /// Written before the first series, so that an empty family leaves nothing.
     help: Option<&'static str>,
@@ -31,7 +34,15 @@ fn append(text: &mut String, pairs: &[(&str, &str)], mut follows: bool) {
     }
 }
 
-impl Exposition {
+fn new_piece() -> String {
+    String::with_capacity(PIECE_BYTES + 4096)
+}
+
+impl<'a> Exposition<'a> {
+    pub fn new(send: &'a mut dyn FnMut(String)) -> Self {
+        Self { text: new_piece(), send, name: "", help: None }
+    }
+
     /// Begins a family. `name` goes after `heat_watchdog_`.
     pub fn gauge(&mut self, name: &'static str, help: &'static str) -> &mut Self {
         (self.name, self.help) = (name, Some(help));
@@ -51,6 +62,9 @@ impl Exposition {
             text.push('}');
         }
         let _ = writeln!(text, " {value}");
+        if text.len() >= PIECE_BYTES {
+            (self.send)(std::mem::replace(text, new_piece()));
+        }
     }
 
     /// The family's only series, if there is a value.
@@ -60,7 +74,7 @@ impl Exposition {
         }
     }
 
-    pub fn finish(self) -> String {
-        self.text
+    pub fn finish(self) {
+        (self.send)(self.text);
     }
 }

@@ -15,18 +15,19 @@ pub use self::meters::Meters;
 use crate::alerts::{self, View};
 use crate::balancers;
 
-pub fn scrape(view: &View, mut counted: Vec<MetricFamily>) -> String {
+/// Gives the text to `send`, piece by piece.
+pub fn scrape(view: &View, mut counted: Vec<MetricFamily>, mut send: impl FnMut(String)) {
     let View { snapshot, findings, .. } = *view;
-    let mut out = Exposition::default();
+    let mut out = Exposition::new(&mut send);
     health::write(&mut out, snapshot);
     stacks::write(&mut out, view);
     alerts::write_series(&mut out, view);
+    out.finish();
     counted.extend(findings.into_iter().flat_map(|findings| balancers::metrics(findings, &snapshot.health.region)));
     // The encoder refuses a family with no series.
     counted.retain(|family| !family.get_metric().is_empty());
-    let mut text = out.finish();
-    if let Err(error) = TextEncoder::new().encode_utf8(&counted, &mut text) {
-        tracing::error!("cannot encode the metrics: {error}");
+    match TextEncoder::new().encode_to_string(&counted) {
+        Ok(text) => send(text),
+        Err(error) => tracing::error!("cannot encode the metrics: {error}"),
     }
-    text
 }

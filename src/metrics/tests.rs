@@ -33,10 +33,10 @@ fn scrape_of(stacks: Vec<Entry>, settings: &Settings) -> String {
         token_expires_at: Some(at(80)),
         ..Health::default()
     };
-    scrape(
-        &View { snapshot: &Snapshot { health, stacks }, findings: None, settings, now: at(20) },
-        meters.registry.gather(),
-    )
+    let (snapshot, mut text) = (Snapshot { health, stacks }, String::new());
+    let view = View { snapshot: &snapshot, findings: None, settings, now: at(20) };
+    scrape(&view, meters.registry.gather(), |piece| text.push_str(&piece));
+    text
 }
 
 fn whole_scrape() -> String {
@@ -81,4 +81,13 @@ fn the_limit_on_series_never_drops_a_stack_that_is_alerting() {
     };
     assert_eq!(["a", "b", "c"].map(has), [true, true, false]);
     assert!(text.contains("heat_watchdog_stacks_without_series 1\n"));
+}
+
+#[test]
+fn a_scrape_of_many_pieces_has_each_series_once() {
+    let stacks = (0..500).map(|number| entry(&format!("stack-{number}"), waiting_since(0), 20)).collect();
+    let text = scrape_of(stacks, &Settings::default());
+    assert!(text.len() > 300_000);
+    assert_eq!(text.lines().collect::<std::collections::HashSet<_>>().len(), text.lines().count());
+    assert_eq!(text.lines().filter(|line| line.starts_with("heat_watchdog_stack_verdict{")).count(), 500);
 }

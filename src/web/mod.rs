@@ -4,16 +4,20 @@ mod access;
 mod listener;
 mod page;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use futures_util::stream;
 use serde::Serialize;
 use serde_json::json;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinHandle;
 
 pub use self::access::Access;
 pub use self::listener::start;
@@ -65,32 +69,39 @@ async fn harden(mut response: Response) -> Response {
     response
 }
 
-async fn in_turn<R: IntoResponse>(turn: &'static Semaphore, render: impl FnOnce() -> R + Send + 'static) -> Response {
+/// Waits for the turn, then starts `render` off the listener's thread.
+async fn in_turn<R: Send + 'static>(
+    turn: &'static Semaphore,
+    render: impl FnOnce() -> R + Send + 'static,
+) -> JoinHandle<R> {
     let permit = turn.acquire().await;
-    let rendered = tokio::task::spawn_blocking(move || {
+    tokio::task::spawn_blocking(move || {
         // Held here, since a client that hangs up ends the handler but not the rendering.
         let _permit = permit;
-        render().into_response()
-    });
-    rendered.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+        render()
+    })
 }
 
-/// Renders a report or a page off the listener's thread, one at a time.
+/// Renders a report or a page, one at a time.
 async fn render<R: IntoResponse>(render: impl FnOnce() -> R + Send + 'static) -> Response {
-    in_turn(&REPORT_TURN, render).await
+    let rendering = in_turn(&REPORT_TURN, move || render().into_response()).await;
+    rendering.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
 async fn scrape(State(board): State<Board>) -> Response {
-    in_turn(&SCRAPE_TURN, move || {
+    // Unbounded, so that a slow client cannot keep the turn.
+    let (pieces, mut written) = mpsc::unbounded_channel();
+    let _writing = in_turn(&SCRAPE_TURN, move || {
         // The counters are read first, so that a counted poll's results are always in the snapshot.
         let counted = board.registry.gather();
         let (snapshot, findings, setup) = (board.snapshot(), board.findings(), board.setup());
         let view =
             View { snapshot: &snapshot, findings: findings.as_deref(), settings: &setup.settings, now: Time::now() };
-        let text = metrics::scrape(&view, counted);
-        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+        metrics::scrape(&view, counted, |piece| drop(pieces.send(Ok::<_, Infallible>(piece))));
     })
-    .await
+    .await;
+    let body = Body::from_stream(stream::poll_fn(move |context| written.poll_recv(context)));
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], body).into_response()
 }
 
 /// Needs no authentication, so it gives only the kind of fault.

@@ -60,10 +60,14 @@ def first_sweep(product, sim, stacks, repeats):
 def scrape(daemon):
     """The median seconds until the last byte, and the bytes."""
     connection, times = http.client.HTTPConnection("127.0.0.1", daemon.port), []
+    buffer = bytearray(1 << 16)
     for _ in range(21):
         began = time.perf_counter()
         connection.request("GET", "/metrics")
-        size = len(connection.getresponse().read())
+        # Into one small buffer, so that this client's own allocations are not timed.
+        reply, size = connection.getresponse(), 0
+        while count := reply.readinto(buffer):
+            size += count
         times.append(time.perf_counter() - began)
         # Spread over several polls, so that no cache serves them all.
         time.sleep(0.1)
