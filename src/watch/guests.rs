@@ -79,7 +79,7 @@ impl Watcher {
             if self.settings.evidence.probe {
                 evidence.probes = self.probe(&token, &origins).await;
             } else {
-                gaps.add("the endpoints", "evidence.probe is off");
+                gaps.add("Heat's and Keystone's public endpoints", "evidence.probe is off");
             }
         }
     }
