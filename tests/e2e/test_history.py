@@ -69,10 +69,11 @@ def test_history_tells_each_ending_and_filters(sim, watch_sim, product, tmp_path
     doomed = sim.stack("prod-doomed", shapes.magnum(parameters=shapes.SILENT_HANG), age=20 * MINUTE, project="acme")
     saved, stuck = (sim.stack(name, age=20 * MINUTE) for name in ("prod-saved", "test-stuck"))
     sim.stack("healthy", shapes.hook(), timeout=600)
-    daemon = watch_sim("--state-dir", tmp_path)
+    watch_sim("--state-dir", tmp_path)
     eventually(lambda: len(incidents(product, tmp_path)) == 3, "three incidents")
     saved.finish()
-    daemon.wait_verdict(saved.id, "completed")
+    # The history skips snapshots while it rests, and after the jump no snapshot holds the completed stack.
+    eventually(lambda: incidents(product, tmp_path, "--outcome", "completed"), "the completion")
     sim.advance(40 * MINUTE)
     doomed.time_out(rollback=True).finish()
     eventually(lambda: incidents(product, tmp_path, "--outcome", "timed_out"), "the timeout")
