@@ -1,8 +1,7 @@
 //! Reading small files within a limit, and replacing files whole.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -10,16 +9,17 @@ use secrecy::SecretString;
 
 pub const KIB: u64 = 1 << 10;
 pub const MIB: u64 = 1 << 20;
+const DRAFT_PREFIX: &str = ".heat-watchdog-draft-";
 
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if let Err(error) = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)) {
-        let mend = match error.kind() {
+        let advice = match error.kind() {
             ErrorKind::PermissionDenied => "; use sudo, or let this user read it",
             ErrorKind::NotFound | ErrorKind::IsADirectory => "; check the path",
             _ => "",
         };
-        bail!("cannot read {}: {error}{mend}", path.display());
+        bail!("cannot read {}: {error}{advice}", path.display());
     }
     ensure!(bytes.len() as u64 <= limit, "{} is over the limit of {} KiB; check the path", path.display(), limit / KIB);
     Ok(bytes)
@@ -56,22 +56,32 @@ pub fn read_secret(path: &Path) -> Result<SecretString> {
 
 /// Replaces a file so that a crash at any moment leaves the old one or the new. Only its owner can read it.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        // A device, a pipe or a link to one, such as /dev/stdout, must be written to and not replaced.
-        if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
-            return fs::write(path, bytes);
+    write_whole(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name));
+    // A device or a pipe must be written to, not replaced. So must /dev/stdout when it leads to a file.
+    if is_descriptor || path.metadata().is_ok_and(|found| !found.is_file()) {
+        return fs::write(path, bytes);
+    }
+    // A link stays, and the file that it leads to is replaced.
+    let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = target.parent().unwrap_or(Path::new("/"));
+    let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(folder)?;
+    draft.write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&target)?;
+    File::open(folder)?.sync_all()
+}
+
+/// Removes the drafts that a kill in the middle of [`replace`] has left in a folder of our own.
+pub fn remove_drafts(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX) {
+            let _ = fs::remove_file(entry.path());
         }
-        let draft = path.with_added_extension("tmp");
-        let _ = fs::remove_file(&draft);
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-        file.write_all(bytes).and_then(|()| file.sync_all()).and_then(|()| fs::rename(&draft, path)).inspect_err(
-            |_| {
-                let _ = fs::remove_file(&draft);
-            },
-        )?;
-        File::open(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))?.sync_all()
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    }
 }
 
 #[cfg(test)]
@@ -98,5 +108,20 @@ mod tests {
         replace(&path, b"old").unwrap();
         replace(&path, b"new").unwrap();
         assert_eq!((fs::read(&path).unwrap(), fs::read_dir(&folder).unwrap().count()), (b"new".to_vec(), 1));
+    }
+
+    #[test]
+    fn replacing_keeps_a_link_and_spares_a_neighbour() {
+        let folder = tempfile::tempdir().unwrap();
+        let [real, link, neighbour] = ["real", "link", "link.tmp"].map(|name| folder.path().join(name));
+        fs::write(&real, "old").unwrap();
+        fs::write(&neighbour, "mine").unwrap();
+        std::os::unix::fs::symlink(&real, &link).unwrap();
+        let reader_of_old = File::open(&real).unwrap();
+        replace(&link, b"new").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read(&real).unwrap(), b"new");
+        assert_eq!(fs::read(&neighbour).unwrap(), b"mine");
+        assert_eq!(std::io::read_to_string(reader_of_old).unwrap(), "old", "it was written in place");
     }
 }

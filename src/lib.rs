@@ -1,31 +1,20 @@
 //! Names what blocks each OpenStack Heat stack, and why. The command line is the interface: see the README.
 
-mod alerts;
-mod balancers;
-mod board;
 mod cli;
 mod cloud;
 mod daemon;
 mod files;
-mod history;
 mod judge;
-mod lock;
-mod logging;
-mod metrics;
-mod observation;
-mod report;
+mod model;
+mod outputs;
+mod schedule;
 mod settings;
-mod snapshot;
-mod state;
-mod terminal;
 #[cfg(test)]
+#[path = "../tests/unit/mod.rs"]
 mod testing;
 mod text;
 mod time;
-mod timeline;
 mod watch;
-mod web;
-mod wording;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {

@@ -4,12 +4,11 @@ use std::borrow::{Borrow, Cow};
 use std::collections::HashSet;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use arcstr::ArcStr;
+use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::lock::lock;
 
 /// Room for the longest path that Heat allows: six names of 255 characters.
 const MAX_CHARS: usize = 2000;
@@ -28,7 +27,7 @@ impl Text {
     pub fn shared(raw: &str) -> Self {
         static POOL: LazyLock<Mutex<HashSet<Text>>> = LazyLock::new(Mutex::default);
         let clean = printable(raw, MAX_CHARS);
-        let mut pool = lock(&POOL);
+        let mut pool = POOL.lock();
         if let Some(known) = pool.get(&*clean) {
             return known.clone();
         }
@@ -66,6 +65,15 @@ pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
 pub fn shell_word(text: &str) -> Cow<'_, str> {
     // Only a NUL cannot be quoted.
     shlex::try_quote(text).unwrap_or(Cow::Borrowed("''"))
+}
+
+/// A shell command in which each word stays one word, whoever wrote it.
+pub fn shell_command(words: &[&str]) -> Text {
+    Text::shared(&words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "))
+}
+
+pub fn is_uuid(text: &str) -> bool {
+    text.len() == 36 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
 /// Controls, and the invisible marks that reorder or break a line.

@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Format;
-use crate::history::Suggestion;
-use crate::report::SCHEMA;
+use crate::model::report::SCHEMA;
+use crate::model::wording::{count, span};
+use crate::outputs::history::Suggestion;
 use crate::settings::Settings;
-use crate::wording::{count, span};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
-    let suggestions = super::history::memory(args.state_dir, &settings)?.suggestions();
+    let suggestions = super::history::open(args.state_dir, &settings)?.suggestions();
     format.print(&json!({ "schema": SCHEMA, "allowances": suggestions }), |_| {
         if suggestions.is_empty() {
             return format!(

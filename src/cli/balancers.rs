@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{CANNOT_TELL, Format};
-use crate::balancers::{self, Survey};
-use crate::cloud::{Cloud, Meter, credentials};
+use crate::cloud::{CallCounters, Cloud};
 use crate::files::{self, MIB};
+use crate::judge::pools::compare;
+use crate::model::survey::Survey;
+use crate::outputs::terminal;
 use crate::settings::Settings;
+use crate::watch::pools::{self, Walks};
 
 const MAX_SURVEY_BYTES: u64 = 64 * MIB;
 
@@ -37,8 +40,8 @@ pub async fn run(args: Args, mut settings: Settings, format: Format) -> Result<u
             .with_context(|| format!("cannot use {}", path.display()))?,
         None => sweep(&args, &mut settings).await?,
     };
-    let findings = balancers::compare(&survey, settings.balancers.patience());
-    format.print(&findings, |screen| balancers::text(&findings, screen))?;
+    let findings = compare(&survey, settings.balancers.rules());
+    format.print(&findings, |screen| terminal::findings(&findings, screen))?;
     if let Some(path) = &args.save {
         files::replace(path, &serde_json::to_vec(&survey)?)?;
     }
@@ -50,7 +53,7 @@ pub async fn run(args: Args, mut settings: Settings, format: Format) -> Result<u
 }
 
 async fn sweep(args: &Args, settings: &mut Settings) -> Result<Survey> {
-    let has_credential = credentials::are_configured(&settings.cloud);
+    let has_credential = settings.cloud.is_configured();
     let ours = &mut settings.balancers;
     if let Some(path) = &args.kubeconfig {
         // A configured context belongs to the configured file.
@@ -64,6 +67,6 @@ async fn sweep(args: &Args, settings: &mut Settings) -> Result<Survey> {
         "nothing to compare; pass --kubeconfig FILE for Cluster API, or give an OpenStack credential for Heat's stacks"
     );
     ours.heat |= args.heat || !ours.reads_kubernetes();
-    let cloud = (has_credential || ours.heat).then(|| Cloud::new(settings, Meter::default())).transpose()?;
-    Ok(balancers::sweep_once(settings, cloud.as_ref()).await)
+    let cloud = (has_credential || ours.heat).then(|| Cloud::new(settings, CallCounters::default())).transpose()?;
+    Ok(pools::sweep(settings, cloud.as_ref(), &mut Walks::default()).await)
 }

@@ -6,15 +6,17 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{CANNOT_TELL, Format};
-use crate::cloud::{Cloud, Fault, Meter, Service, Token, if_found};
-use crate::report::SCHEMA;
+use crate::cloud::octavia::Octavia;
+use crate::cloud::{CallCounters, Cloud, Fault, Service, Token, cinder, if_found, neutron, nova};
+use crate::model::report::SCHEMA;
+use crate::model::wording::count;
+use crate::outputs::terminal::{BAD, DOUBTFUL, GOOD, Screen};
+use crate::outputs::{alerts, web};
 use crate::settings::Settings;
-use crate::terminal::{BAD, DOUBTFUL, GOOD, Screen};
 use crate::text::Text;
-use crate::watch::survey::GRANT;
-use crate::watch::{Watcher, check_access_log};
-use crate::wording::count;
-use crate::{alerts, balancers, web};
+use crate::watch::pools;
+use crate::watch::stacks::listing::GRANT;
+use crate::watch::stacks::{Watcher, check_access_log};
 
 const SKEW_WORTH_MENDING: u64 = 30;
 /// No server, subnet, volume or balancer has it, so a 404 proves that the service answers us.
@@ -92,10 +94,10 @@ pub async fn run(args: Args, settings: Result<Settings>, format: Format) -> Resu
     if let Some(settings) = checks.must("settings", settings, files_read).map(Arc::new) {
         let cloud = if settings.needs_openstack() { openstack(&mut checks, &settings).await } else { None };
         local(&mut checks, &settings);
-        let lines = alerts::check(&settings, args.send_test_alert)
+        let lines = alerts::check(&settings.for_outputs(), args.send_test_alert)
             .await
             .into_iter()
-            .chain(balancers::check(&settings, cloud.as_ref()).await);
+            .chain(pools::check(&settings, cloud.as_ref()).await);
         for (name, outcome) in lines {
             checks.must(name, outcome, String::clone);
         }
@@ -110,9 +112,10 @@ fn files_read(settings: &Settings) -> String {
 }
 
 async fn openstack(checks: &mut Checks, settings: &Arc<Settings>) -> Option<Arc<Cloud>> {
-    let cloud = Arc::new(
-        checks.must("credential", Cloud::new(settings, Meter::default()), |cloud| format!("from {}", cloud.source))?,
-    );
+    let cloud =
+        Arc::new(checks.must("credential", Cloud::new(settings, CallCounters::default()), |cloud| {
+            format!("from {}", cloud.source)
+        })?);
     let token = checks.must("login", cloud.token().await, |token| {
         let roles: Vec<&str> = token.roles.iter().map(Text::as_str).collect();
         format!("{} in project {}, with roles {}", token.user, token.project_name, roles.join(", "))
@@ -129,7 +132,7 @@ async fn openstack(checks: &mut Checks, settings: &Arc<Settings>) -> Option<Arc<
 
 async fn heat(checks: &mut Checks, watcher: &Watcher) {
     if checks
-        .must("heat", watcher.survey().await, |survey| {
+        .must("heat", watcher.list_running().await, |survey| {
             format!("{} running", count(survey.roots.len(), "watched stack"))
         })
         .is_none()
@@ -166,14 +169,10 @@ async fn heat(checks: &mut Checks, watcher: &Watcher) {
 async fn evidence(checks: &mut Checks, watcher: &Watcher, token: &Token) {
     let (cloud, settings) = (&watcher.cloud, &watcher.settings);
     let asked = [
-        ("nova", "servers", if_found(crate::cloud::nova::server(cloud, NOBODYS_ID).await).map(drop)),
-        (
-            "neutron",
-            "guests' networks",
-            crate::cloud::neutron::ports(cloud, &[("device_id", NOBODYS_ID)]).await.map(drop),
-        ),
-        ("cinder", "volumes", if_found(cloud.volume_status(NOBODYS_ID).await).map(drop)),
-        ("octavia", "load balancers", if_found(cloud.balancer_status(NOBODYS_ID).await).map(drop)),
+        ("nova", "servers", if_found(nova::server(cloud, NOBODYS_ID).await).map(drop)),
+        ("neutron", "guests' networks", neutron::ports(cloud, &[("device_id", NOBODYS_ID)]).await.map(drop)),
+        ("cinder", "volumes", if_found(cinder::volume_status(cloud, NOBODYS_ID).await).map(drop)),
+        ("octavia", "load balancers", if_found(Octavia(cloud).provisioning_status(NOBODYS_ID).await).map(drop)),
     ];
     for (name, what, outcome) in asked {
         match outcome {

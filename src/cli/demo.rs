@@ -8,19 +8,22 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::Format;
-use crate::board::Board;
-use crate::daemon::{self, Setup};
-use crate::judge::judge;
-use crate::observation::{Observation, recording};
-use crate::report::Report;
+use crate::daemon;
+use crate::judge::{judge, pools};
+use crate::model::findings::Findings;
+use crate::model::observation::{Observation, recording};
+use crate::model::report::Report;
+use crate::model::snapshot::{Entry, Health, Snapshot};
+use crate::model::survey::Survey;
+use crate::outputs::history::History;
+use crate::outputs::{Feed, terminal, web};
+use crate::settings::Balancers;
 use crate::settings::Settings;
 use crate::settings::load::Sources;
-use crate::snapshot::{Entry, Health, Snapshot};
 use crate::time::Time;
-use crate::{alerts, balancers, history, terminal, web};
 
 /// Each recording, and how many minutes after it was made it is judged. Nothing moves in a stack that waits.
-const RECORDINGS: [(&str, u64); 6] = [
+pub(super) const RECORDINGS: [(&str, u64); 6] = [
     (include_str!("demo/silent-hang.json"), 17),
     (include_str!("demo/wait-condition.json"), 42),
     (include_str!("demo/hook.json"), 6),
@@ -50,14 +53,19 @@ enum Case {
     Balancers,
 }
 
-fn replay((json, minutes): (&str, u64)) -> Result<(Observation, Time)> {
+pub(super) fn replay((json, minutes): (&str, u64)) -> Result<(Observation, Time)> {
     let observation = recording::parse(json)?;
     let time = observation.observed_at + Duration::from_secs(minutes * 60);
     Ok((observation, time))
 }
 
 pub(super) fn silent_hang(settings: &Settings) -> Result<Report> {
-    replay(RECORDINGS[0]).map(|(observation, time)| judge(&observation, time, settings))
+    replay(RECORDINGS[0]).map(|(observation, time)| judge(&observation, time, settings.rules()))
+}
+
+fn silent_success() -> Result<Findings> {
+    let survey = Survey::parse(include_str!("demo/silent-success.json"))?;
+    Ok(pools::compare(&survey, Balancers::default().rules()))
 }
 
 pub async fn run(args: Args, mut sources: Sources, format: Format) -> Result<u8> {
@@ -70,8 +78,8 @@ pub async fn run(args: Args, mut sources: Sources, format: Format) -> Result<u8>
             format.print(&report, |screen| terminal::report(&report, screen))?;
         }
         Case::Balancers => {
-            let findings = balancers::demo();
-            format.print(&findings, |screen| balancers::text(&findings, screen))?;
+            let findings = silent_success()?;
+            format.print(&findings, |screen| terminal::findings(&findings, screen))?;
         }
     }
     if args.serve {
@@ -95,16 +103,13 @@ async fn serve(settings: Settings) -> Result<()> {
         ..Health::default()
     };
     let snapshot = Arc::new(Snapshot { health, stacks });
-    let memory = Arc::new(history::Memory::of_demo(&snapshot, &settings));
-    let access = web::Access::load(&settings.web)?;
-    let setup = Arc::new(Setup { settings: Arc::new(settings), cloud: None, access, peers: alerts::Peers::default() });
-    web::start(Board {
-        setup: watch::channel(setup).1,
-        snapshot: watch::channel(snapshot).1,
-        findings: watch::channel(Some(Arc::new(balancers::demo()))).1,
-        memory,
-        registry: prometheus::Registry::new(),
-    })?;
+    let settings = Arc::new(settings.for_outputs());
+    let history = Arc::new(History::of_demo(&snapshot, &settings));
+    let serving = web::Serving { access: web::Access::load(&settings.web)?, settings };
+    let feed =
+        Feed { snapshots: watch::channel(snapshot).1, sweeps: watch::channel(Some(Arc::new(silent_success()?))).1 };
+    let registry = prometheus::Registry::new();
+    web::start(web::Site { setups: watch::channel(Arc::new(serving)).1, feed, history, registry })?;
     stop.await;
     Ok(())
 }
@@ -129,7 +134,7 @@ fn as_of_now(recording: (&str, u64), settings: &Settings) -> Result<Entry> {
     shift(&mut value, now.unix() - time.unix());
     let observation: Observation = serde_json::from_str(&value.to_string())?;
     Ok(Entry {
-        report: Arc::new(judge(&observation, now, settings)),
+        report: Arc::new(judge(&observation, now, settings.rules())),
         observation: Some(Arc::new(observation)),
         is_stale: false,
     })

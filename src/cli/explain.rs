@@ -7,16 +7,15 @@ use anyhow::{Result, bail, ensure};
 
 use super::Format;
 use crate::cloud::heat::Listed;
-use crate::history::Memory;
 use crate::judge::judge;
-use crate::observation::{Observation, recording};
-use crate::report::Report;
+use crate::model::observation::{Observation, recording};
+use crate::model::report::Report;
+use crate::model::status::Status;
+use crate::outputs::terminal;
 use crate::settings::Settings;
-use crate::state::Status;
-use crate::terminal;
-use crate::watch::lookup::{Found, MAX_SEARCHED};
-use crate::watch::survey::GRANT;
-use crate::watch::{Timeline, Watcher};
+use crate::watch::stacks::listing::GRANT;
+use crate::watch::stacks::lookup::{Found, MAX_SEARCHED};
+use crate::watch::stacks::{EventScope, Watcher};
 
 const MAX_NAME_CHARS: usize = 255;
 
@@ -40,14 +39,14 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     let print = |report: &Report| format.print(report, |screen| terminal::report(report, screen)).map(|()| 0);
     if let Some(path) = &args.from {
         let observation = recording::load(path)?;
-        return print(&judge(&observation, observation.observed_at, &settings));
+        return print(&judge(&observation, observation.observed_at, settings.rules()));
     }
     let given = args.stack.as_deref().unwrap_or_default().trim();
     ensure!(
         (1..=MAX_NAME_CHARS).contains(&given.chars().count()),
         "give a stack's name or id, of 1 to {MAX_NAME_CHARS} characters"
     );
-    let memory = Memory::read(&settings);
+    let history = super::history_if_any(&settings);
     let watcher = super::watcher(Arc::new(settings))?;
     let (found, _) = tokio::join!(watcher.find(given), watcher.engines(None));
     let gave_up = matches!(found, Ok(Found::GaveUp));
@@ -63,7 +62,7 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     };
     if rows.iter().all(|row| row.deleted_at.is_some())
         && args.save.is_none()
-        && let Some(report) = memory.last_report(given)
+        && let Some(report) = history.last_report(given)
     {
         terminal::remark(&format!(
             "The stack is gone from Heat. This is its last report in the history, of {}.",
@@ -71,12 +70,12 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         ));
         return print(&report);
     }
-    let timeline = if args.save.is_some() { Timeline::Whole } else { Timeline::Active };
+    let scope = if args.save.is_some() { EventScope::Whole } else { EventScope::Active };
     let mut all: Vec<(Report, Observation)> = Vec::new();
     for row in &rows {
-        let mut observation = Arc::unwrap_or_clone(watcher.walk(row, None, timeline).await?.observation);
-        observation.usual = memory.usual(&observation);
-        all.push((judge(&observation, observation.observed_at, &watcher.settings), observation));
+        let mut observation = Arc::unwrap_or_clone(watcher.walk(row, None, scope).await?.observation);
+        observation.usual = history.usual(&observation);
+        all.push((judge(&observation, observation.observed_at, watcher.settings.rules()), observation));
     }
     all.sort_by_cached_key(|(report, _)| report.rank());
     let Some((worst, observation)) = all.first() else {
@@ -86,8 +85,8 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
              `openstack coe cluster show -c stack_id {given}` gives its stack"
         );
         let is_narrow = !watcher.settings.cloud.single_project && !watcher.sees_all().await?;
-        let mend = if is_narrow { GRANT } else { "`heat-watchdog status` lists the running ones" };
-        bail!("found no stack or Magnum cluster {given:?}; {mend}");
+        let advice = if is_narrow { GRANT } else { "`heat-watchdog status` lists the running ones" };
+        bail!("found no stack or Magnum cluster {given:?}; {advice}");
     };
     print(worst)?;
     if let Some(path) = &args.save {

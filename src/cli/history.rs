@@ -8,13 +8,14 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::Format;
-use crate::history::{self, Incident, Memory, Outcome};
-use crate::report::SCHEMA;
+use crate::model::cause::CauseId;
+use crate::model::report::SCHEMA;
+use crate::model::wording;
+use crate::outputs::history::{self, History, Incident, Outcome};
+use crate::outputs::terminal::{BOLD, DIM, Screen};
 use crate::settings::Settings;
 use crate::settings::values::{Pattern, Span};
-use crate::terminal::{BOLD, DIM, Screen};
 use crate::time::Time;
-use crate::wording;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +30,7 @@ pub struct Args {
     outcome: Option<Outcome>,
     /// Only incidents with this cause, such as callback_unresolvable
     #[arg(long, value_name = "ID", value_parser = cause_id)]
-    cause: Option<crate::report::CauseId>,
+    cause: Option<CauseId>,
     /// Only incidents noticed within this time, such as 7d
     #[arg(long, value_name = "DURATION")]
     since: Option<Span>,
@@ -41,7 +42,7 @@ pub struct Args {
     state_dir: Option<PathBuf>,
 }
 
-fn cause_id(text: &str) -> Result<crate::report::CauseId, serde_json::Error> {
+fn cause_id(text: &str) -> Result<CauseId, serde_json::Error> {
     serde_json::from_value(text.to_lowercase().replace('-', "_").into())
 }
 
@@ -56,24 +57,25 @@ impl Args {
     }
 }
 
-pub(super) fn memory(flag: Option<PathBuf>, settings: &Settings) -> Result<Memory> {
+pub(super) fn open(flag: Option<PathBuf>, settings: &Settings) -> Result<History> {
+    let settings = &settings.for_outputs();
     let dir = flag
         .or_else(|| history::state_dir(settings))
         .context("no state directory; give the daemon's with --state-dir")?;
     ensure!(dir.is_dir(), "{} is not a directory; give the daemon's state directory with --state-dir", dir.display());
-    Memory::try_read(&dir, settings)
+    History::try_read(&dir, settings)
 }
 
 pub fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     #[derive(Serialize)]
-    struct History<'a> {
+    struct Listing<'a> {
         schema: u32,
         incidents: &'a [Arc<Incident>],
     }
-    let mut incidents = memory(args.state_dir.clone(), &settings)?.incidents();
+    let mut incidents = open(args.state_dir.clone(), &settings)?.incidents();
     incidents.retain(|incident| args.picks(incident));
     incidents.truncate(args.limit.unwrap_or(usize::MAX));
-    format.print(&History { schema: SCHEMA, incidents: &incidents }, |screen| {
+    format.print(&Listing { schema: SCHEMA, incidents: &incidents }, |screen| {
         let entries: Vec<String> = incidents.iter().map(|incident| text(incident, screen)).collect();
         if entries.is_empty() { "No incidents.\n".to_owned() } else { entries.join("\n") }
     })?;

@@ -6,10 +6,10 @@ use clap_mangen::Man;
 
 use super::{Cli, demo};
 use crate::judge::judge;
-use crate::observation::recording;
+use crate::model::observation::recording;
+use crate::outputs::terminal::{self, Screen};
 use crate::settings::Settings;
 use crate::settings::load::Sources;
-use crate::terminal::{self, Screen};
 use crate::testing::assert_golden;
 
 const EXAMPLE: &str = include_str!("../../etc/heat-watchdog.toml");
@@ -76,6 +76,18 @@ fn the_readme_shows_what_the_demo_prints() {
     assert!(include_str!("../../README.md").contains(&printed), "paste tests/golden/demo.txt into the README");
 }
 
+#[test]
+fn every_shipped_recording_has_a_golden_text() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src/cli/demo");
+    // The one other file there is the survey, which has golden files of its own.
+    assert_eq!(folder.read_dir().unwrap().count(), demo::RECORDINGS.len() + 1);
+    for recording in demo::RECORDINGS {
+        let (observation, time) = demo::replay(recording).unwrap();
+        let printed = terminal::report(&judge(&observation, time, Settings::default().rules()), Screen::PLAIN);
+        assert_golden(&format!("tests/golden/recordings/{}.txt", observation.stack.name), &printed);
+    }
+}
+
 /// The fixture is what the first release wrote, and must never be rewritten.
 #[test]
 fn a_version_1_recording_opens_whole() {
@@ -85,6 +97,6 @@ fn a_version_1_recording_opens_whole() {
         &serde_json::to_value(&observation).unwrap(),
         &serde_json::from_str::<serde_json::Value>(json).unwrap()["observation"],
     );
-    let report = judge(&observation, observation.observed_at, &Settings::default());
+    let report = judge(&observation, observation.observed_at, Settings::default().rules());
     assert_eq!((report.blockers[0].path.as_str(), report.causes.len()), ("kube_masters/0/master_config_deployment", 2));
 }

@@ -6,6 +6,7 @@ mod check;
 mod demo;
 mod explain;
 mod history;
+mod logging;
 #[cfg(test)]
 mod manuals;
 mod status;
@@ -19,12 +20,13 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use serde::Serialize;
 use tracing::Level;
 
-use crate::cloud::{Cloud, Meter};
+use crate::cloud::{CallCounters, Cloud};
+use crate::daemon;
+use crate::outputs::history::History;
+use crate::outputs::terminal::{self, Screen};
 use crate::settings::Settings;
 use crate::settings::load::Sources;
-use crate::terminal::{self, Screen};
-use crate::watch::Watcher;
-use crate::{daemon, logging};
+use crate::watch::stacks::Watcher;
 
 /// Nagios's UNKNOWN. Every error exits with it.
 pub const CANNOT_TELL: u8 = 3;
@@ -188,5 +190,13 @@ impl Cli {
 }
 
 fn watcher(settings: Arc<Settings>) -> Result<Watcher> {
-    Ok(Watcher::new(Arc::new(Cloud::new(&settings, Meter::default())?), settings))
+    Ok(Watcher::new(Arc::new(Cloud::new(&settings, CallCounters::default())?), settings))
+}
+
+/// For a command that can do without it.
+fn history_if_any(settings: &Settings) -> History {
+    History::read_if_any(&settings.for_outputs()).unwrap_or_else(|error| {
+        terminal::remark(&format!("The history is not used: {error:#}"));
+        History::default()
+    })
 }

@@ -10,14 +10,13 @@ use futures_util::{StreamExt, stream};
 use super::{CANNOT_TELL, Format};
 use crate::cloud::heat::Listed;
 use crate::cloud::if_found;
-use crate::history::Memory;
 use crate::judge;
-use crate::report::{Report, SCHEMA, Verdict};
+use crate::model::report::{Listing, Report, SCHEMA, Verdict};
+use crate::outputs::history::History;
+use crate::outputs::terminal;
 use crate::settings::Settings;
-use crate::terminal;
-use crate::watch::Watcher;
-use crate::watch::survey::GRANT;
-use crate::web::Listing;
+use crate::watch::stacks::Watcher;
+use crate::watch::stacks::listing::GRANT;
 
 const LEVELS: [&str; 4] = ["OK", "WARNING", "CRITICAL", "UNKNOWN"];
 
@@ -49,7 +48,7 @@ fn exit_status(reports: &[Report]) -> u8 {
 
 /// The reports, worst first, and whether the credential is too narrow for them to be all.
 async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, bool)> {
-    let survey = watcher.survey().await?;
+    let survey = watcher.list_running().await?;
     let sees_all = match survey.sees_all {
         Some(known) => known,
         None => watcher.settings.cloud.single_project || watcher.sees_all().await?,
@@ -58,9 +57,9 @@ async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, bool)> {
         // The engines are only evidence, so a failure is no matter.
         let _ = watcher.engines(None).await;
     }
-    let memory = Memory::read(&watcher.settings);
-    let reads: Vec<_> = survey.roots.iter().map(|root| read(&watcher, &memory, &root.row)).collect();
-    let mut progress = Progress::new(reads.len());
+    let history = super::history_if_any(&watcher.settings);
+    let reads: Vec<_> = survey.roots.iter().map(|root| read(&watcher, &history, &root.row)).collect();
+    let mut progress = ProgressLine::new(reads.len());
     let mut reads = stream::iter(reads).buffer_unordered(watcher.settings.poll.concurrency.0);
     let mut reports = Vec::new();
     while let Some(report) = reads.next().await {
@@ -72,12 +71,12 @@ async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, bool)> {
 }
 
 /// None if the stack has been deleted since it was listed.
-async fn read(watcher: &Watcher, memory: &Memory, row: &Listed) -> Option<Report> {
+async fn read(watcher: &Watcher, history: &History, row: &Listed) -> Option<Report> {
     match if_found(watcher.walk_unless_abandoned(row, None).await) {
         Ok(Some(seen)) => {
             let mut observation = Arc::unwrap_or_clone(seen.observation);
-            observation.usual = memory.usual(&observation);
-            Some(judge::judge(&observation, observation.observed_at, &watcher.settings))
+            observation.usual = history.usual(&observation);
+            Some(judge::judge(&observation, observation.observed_at, watcher.settings.rules()))
         }
         Ok(None)
             if watcher
@@ -90,7 +89,7 @@ async fn read(watcher: &Watcher, memory: &Memory, row: &Listed) -> Option<Report
         }
         failed => {
             let (profile, run) = watcher.outline(row);
-            let mut report = judge::unread(&profile, &run, watcher.now(), &watcher.settings);
+            let mut report = judge::unread(&profile, &run, watcher.now(), watcher.settings.rules());
             report.note_unreadable(
                 &failed.err().map_or_else(|| "Heat lists it, but answers 404".to_owned(), |error| error.message),
             );
@@ -100,14 +99,14 @@ async fn read(watcher: &Watcher, memory: &Memory, row: &Listed) -> Option<Report
 }
 
 /// Counts on standard error once a sweep has become long: in place on a terminal, else a line now and then.
-struct Progress {
+struct ProgressLine {
     done: usize,
     total: usize,
     next_at: Instant,
     is_on_screen: bool,
 }
 
-impl Progress {
+impl ProgressLine {
     const QUIET_FOR: Duration = Duration::from_secs(2);
 
     fn new(total: usize) -> Self {

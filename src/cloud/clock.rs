@@ -1,11 +1,10 @@
 //! Heat's clock. Deadlines are in its time, so a skewed or jumping clock on this host changes no verdict.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::lock::lock;
 use crate::time::Time;
 
 /// A `Date` header is cut to the second, and is a moment old on arrival.
@@ -19,19 +18,19 @@ pub struct Clock {
 impl Clock {
     /// This host's time until Heat has answered once.
     pub fn now(&self) -> Time {
-        lock(&self.anchor).map_or_else(Time::now, |(time, at)| time + at.elapsed())
+        self.anchor.lock().map_or_else(Time::now, |(time, at)| time + at.elapsed())
     }
 
     /// Heat's clock less this host's, in seconds, once Heat has answered.
     pub fn skew(&self) -> Option<i64> {
-        let skew = lock(&self.anchor).map(|(time, at)| (time + at.elapsed()).unix() - Time::now().unix())?;
+        let skew = self.anchor.lock().map(|(time, at)| (time + at.elapsed()).unix() - Time::now().unix())?;
         Some(if skew.unsigned_abs() > TOLERANCE.as_secs() { skew } else { 0 })
     }
 
     /// Takes the `Date` header of a reply that took `latency` to come.
     pub fn set(&self, header: &str, latency: Duration) {
         let Some(stated) = parse_http_date(header) else { return };
-        let mut anchor = lock(&self.anchor);
+        let mut anchor = self.anchor.lock();
         let agrees = |(time, at): (Time, Instant)| {
             let ours = time + at.elapsed();
             stated <= ours && ours.since(stated) <= TOLERANCE + latency

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 
-use super::credentials::Options;
 use crate::files::{self, MIB};
+
+/// Options by their clouds.yaml names, with the `auth` section flattened. It holds the secret.
+pub type Options = BTreeMap<String, String>;
 
 /// Declares the options that we use as strings, so that a password such as `007` is not read as a number.
 macro_rules! entry_with {

@@ -1,20 +1,16 @@
 //! Finds the credential: in our settings, in clouds.yaml, or in `OS_*`, as the `openstack` command does.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::clouds_yaml;
+use super::clouds_yaml::{self, Options};
 use super::http::Tls;
 use super::service::Service;
 use crate::files;
 use crate::settings::{self, values::HttpUrl};
-
-/// Options by their clouds.yaml names, with the `auth` section flattened. It holds the secret.
-pub type Options = BTreeMap<String, String>;
 
 pub struct Credentials {
     /// Where they were found, for `check`.
@@ -29,32 +25,24 @@ pub struct Credentials {
     pub tls: Tls,
 }
 
-/// Some source names a cloud, whether or not the rest is right.
-pub fn are_configured(cloud: &settings::Cloud) -> bool {
-    cloud.auth_url.is_some()
-        || cloud.name.is_some()
-        || cloud.clouds_file.is_some()
-        || variable(cloud, "OS_CLOUD").or(variable(cloud, "OS_AUTH_URL")).is_some()
-}
-
 /// Reads every file afresh, so that a rotated secret is picked up.
 pub fn find(cloud: &settings::Cloud) -> Result<Credentials> {
     ensure!(
-        are_configured(cloud),
+        cloud.is_configured(),
         "no OpenStack credential; source an openrc file, pass --os-cloud NAME, or fill in [cloud] in {}",
         settings::load::DEFAULT_FILE
     );
     let own = own_options(cloud)?;
-    let name = cloud.name.as_deref().or(variable(cloud, "OS_CLOUD").filter(|_| cloud.auth_url.is_none()));
+    let name = cloud.name.as_deref().or(cloud.variable("OS_CLOUD").filter(|_| cloud.auth_url.is_none()));
     let (source, mut options) = if name.is_some() || cloud.clouds_file.is_some() {
-        let file = cloud.clouds_file.clone().or(variable(cloud, "OS_CLIENT_CONFIG_FILE").map(PathBuf::from));
+        let file = cloud.clouds_file.clone().or(cloud.variable("OS_CLIENT_CONFIG_FILE").map(PathBuf::from));
         let (source, entry) =
-            clouds_yaml::entry(name, file, variable(cloud, "OS_CLIENT_SECURE_FILE").map(PathBuf::from))?;
+            clouds_yaml::entry(name, file, cloud.variable("OS_CLIENT_SECURE_FILE").map(PathBuf::from))?;
         // The variables that the `openstack` command lets fill in for a named cloud.
         let fills_in = |key: &String| ["password", "region_name", "interface", "cacert"].contains(&key.as_str());
         let mut options: Options = from_variables(cloud).filter(|(key, _)| fills_in(key)).collect();
         options.extend(entry);
-        options.extend(variable(cloud, "OS_REGION_NAME").map(|region| ("region_name".to_owned(), region.to_owned())));
+        options.extend(cloud.variable("OS_REGION_NAME").map(|region| ("region_name".to_owned(), region.to_owned())));
         (source, options)
     } else if cloud.auth_url.is_some() {
         ("the [cloud] settings".to_owned(), Options::new())
@@ -67,10 +55,6 @@ pub fn find(cloud: &settings::Cloud) -> Result<Credentials> {
         options.extend(own);
     }
     interpret(&options, source.clone()).context(source)
-}
-
-fn variable<'a>(cloud: &'a settings::Cloud, name: &str) -> Option<&'a str> {
-    cloud.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
 }
 
 fn from_variables(cloud: &settings::Cloud) -> impl Iterator<Item = (String, String)> {

@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, ensure};
 use reqwest::{Certificate, Client, Identity, Response, redirect};
 use serde::de::DeserializeOwned;
 
-use super::{Error, Fault, Result};
+pub use super::error::{Error, Fault, Result};
 use crate::files::{self, MIB};
 
 pub const MAX_BODY_BYTES: u64 = 32 * MIB;

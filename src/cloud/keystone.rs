@@ -1,12 +1,13 @@
 //! Our own Keystone v3 login. The `openstack` crate's cannot replace a revoked token, and prints its password.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use http::HeaderValue;
 use openstack::auth::AuthType;
 use openstack::{EndpointFilters, ErrorKind};
+use parking_lot::Mutex;
 use reqwest::{Client, RequestBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -14,9 +15,8 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::credentials::{self, Credentials};
-use super::{Error, Fault, Meter, Result, Service, http as wire};
-use crate::lock::lock;
-use crate::observation::{Endpoint, Origin};
+use super::{CallCounters, Error, Fault, Result, Service, http as wire};
+use crate::model::observation::{Endpoint, Origin};
 use crate::settings;
 use crate::text::Text;
 use crate::time::Time;
@@ -54,7 +54,7 @@ pub struct Keystone(Arc<Shared>);
 struct Shared {
     settings: settings::Cloud,
     client: Client,
-    meter: Meter,
+    counters: CallCounters,
     token: Mutex<Option<Arc<Token>>>,
     /// Held during a login, so that all tasks share one.
     last_failure: tokio::sync::Mutex<Option<Failure>>,
@@ -69,17 +69,17 @@ struct Failure {
 }
 
 impl Keystone {
-    pub fn new(settings: settings::Cloud, client: Client, meter: Meter) -> Self {
-        Self(Arc::new(Shared { settings, client, meter, token: Mutex::default(), last_failure: Default::default() }))
+    pub fn new(settings: settings::Cloud, client: Client, counters: CallCounters) -> Self {
+        Self(Arc::new(Shared { settings, client, counters, token: Mutex::default(), last_failure: Default::default() }))
     }
 
     pub fn current(&self) -> Option<Arc<Token>> {
-        lock(&self.0.token).clone()
+        self.0.token.lock().clone()
     }
 
     /// Drops a token that a service refused, unless another task has replaced it already.
     pub fn forget(&self, refused: &Arc<Token>) {
-        lock(&self.0.token).take_if(|token| Arc::ptr_eq(token, refused));
+        self.0.token.lock().take_if(|token| Arc::ptr_eq(token, refused));
     }
 
     pub async fn token(&self) -> Result<Arc<Token>> {
@@ -107,12 +107,12 @@ impl Keystone {
             return Err(failure.error.clone());
         }
         let outcome = self.log_in(&credentials).await;
-        self.0.meter.count("login", &outcome);
+        self.0.counters.count("login", &outcome);
         match outcome {
             Ok(token) => {
                 tracing::debug!("logged in as {} in project {}", token.user, token.project_name);
                 *last_failure = None;
-                Ok(lock(&self.0.token).insert(Arc::new(token)).clone())
+                Ok(self.0.token.lock().insert(Arc::new(token)).clone())
             }
             Err(error) => {
                 let refusals = last_failure.as_ref().map_or(0, |failure| failure.refusals);
@@ -135,7 +135,7 @@ impl Keystone {
         let request = self.0.client.post(credentials.auth_url.with(&["auth", "tokens"]));
         let request =
             request.header("Content-Type", "application/json").body(credentials.login.expose_secret().to_owned());
-        let response = request.send().await.map_err(|error| Error::of_transport(&peer, &error).with_tls_mend())?;
+        let response = request.send().await.map_err(|error| Error::of_transport(&peer, &error).with_tls_advice())?;
         let mut error = Error::of_status(&peer, response.status());
         match response.status().as_u16() {
             200..300 => {}

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Cloud, Result, Service};
-use crate::observation::{Exit, Subnet};
+use crate::model::observation::{Exit, Subnet};
 use crate::text::Text;
 
 #[derive(Deserialize)]

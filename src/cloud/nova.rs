@@ -1,15 +1,22 @@
 //! Nova's view of a server. No microversion is sent: from 2.3 an admin would be given the server's user data.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
 use serde::Deserialize;
 
 use super::{Call, Cloud, Result, Service};
-use crate::observation::NovaServer;
+use crate::model::observation::NovaServer;
 use crate::text::Text;
 use crate::time::Time;
 
 const CONSOLE_LINES: u32 = 1000;
 
 pub async fn server(cloud: &Cloud, id: &str) -> Result<NovaServer> {
+    Ok(server_with_addresses(cloud, id).await?.0)
+}
+
+pub async fn server_with_addresses(cloud: &Cloud, id: &str) -> Result<(NovaServer, Vec<IpAddr>)> {
     #[derive(Deserialize)]
     struct Show {
         server: Server,
@@ -23,6 +30,12 @@ pub async fn server(cloud: &Cloud, id: &str) -> Result<NovaServer> {
         #[serde(rename = "OS-EXT-SRV-ATTR:host")]
         host: Option<Text>,
         fault: Option<Fault>,
+        #[serde(default)]
+        addresses: BTreeMap<String, Vec<Address>>,
+    }
+    #[derive(Deserialize)]
+    struct Address {
+        addr: IpAddr,
     }
     #[derive(Deserialize)]
     struct Fault {
@@ -30,14 +43,9 @@ pub async fn server(cloud: &Cloud, id: &str) -> Result<NovaServer> {
     }
     let Show { server } = cloud.get(Service::Nova, "server_show", &["servers", id], &[]).await?;
     let fault = server.fault.and_then(|fault| fault.message).map(|message| Text::reason(&message));
-    Ok(NovaServer {
-        name: server.name,
-        status: server.status,
-        task: server.task,
-        host: server.host,
-        fault,
-        last_action: None,
-    })
+    let addresses = server.addresses.into_values().flatten().map(|address| address.addr).collect();
+    let Server { name, status, task, host, .. } = server;
+    Ok((NovaServer { name, status, task, host, fault, last_action: None }, addresses))
 }
 
 /// The last thing that was done to the server, such as `stop`, and when.

@@ -1,18 +1,18 @@
 //! The one way to an OpenStack service: through the `openstack` crate's session, within the budget.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use openstack::session::Session;
+use parking_lot::Mutex;
 use reqwest::{Client, Method};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::clock::parse_http_date;
 use super::keystone::{Keystone, Token};
-use super::throttle::Throttle;
-use super::{Clock, Error, Fault, Meter, Result, Service, credentials, http};
-use crate::lock::lock;
+use super::throttle::{Paused, Throttle};
+use super::{CallCounters, Clock, Error, Fault, Result, Service, credentials, http};
 use crate::settings::Settings;
 use crate::text::Text;
 
@@ -24,7 +24,7 @@ const DISTRUST_OTHERS: Duration = Duration::from_secs(3600);
 
 pub struct Cloud {
     pub clock: Clock,
-    pub meter: Meter,
+    pub counters: CallCounters,
     /// Where the credential was found.
     pub source: String,
     pub configured_region: Option<Text>,
@@ -62,7 +62,7 @@ impl<'a> Call<'a> {
 
 impl Cloud {
     /// Checks the credential's form, and contacts nothing.
-    pub fn new(settings: &Settings, meter: Meter) -> anyhow::Result<Self> {
+    pub fn new(settings: &Settings, counters: CallCounters) -> anyhow::Result<Self> {
         let found = credentials::find(&settings.cloud)?;
         let poll = &settings.poll;
         let client = http::client(&found.tls, poll.request_timeout.0)?;
@@ -72,8 +72,8 @@ impl Cloud {
         };
         Ok(Self {
             clock: Clock::default(),
-            keystone: Keystone::new(settings.cloud.clone(), client.clone(), meter.clone()),
-            meter,
+            keystone: Keystone::new(settings.cloud.clone(), client.clone(), counters.clone()),
+            counters,
             source: found.source,
             configured_region: found.region.map(Text::from),
             client,
@@ -89,7 +89,9 @@ impl Cloud {
 
     /// A token holds the roles that its user had at login, so a new grant needs a new one.
     pub fn forget_token(&self) {
-        self.current_token().inspect(|token| self.keystone.forget(token));
+        if let Some(token) = self.current_token() {
+            self.keystone.forget(&token);
+        }
     }
 
     pub fn current_token(&self) -> Option<Arc<Token>> {
@@ -109,7 +111,7 @@ impl Cloud {
     pub async fn fetch<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T> {
         let body = Box::pin(self.send_with_one_new_login(&call)).await?;
         let parsed = http::parse(&call.service.to_string(), &body);
-        self.meter.count(call.name, &parsed);
+        self.counters.count(call.name, &parsed);
         parsed
     }
 
@@ -124,29 +126,31 @@ impl Cloud {
         let token = self.token().await?;
         let first = self.send(call, &token).await;
         if first.is_ok() && call.service == Service::Heat {
-            *lock(refuses_until) = None;
+            *refuses_until.lock() = None;
         }
-        if !is_unauthorized(&first) || lock(refuses_until).is_some_and(|until| Instant::now() < until) {
+        if !is_unauthorized(&first) || refuses_until.lock().is_some_and(|until| Instant::now() < until) {
             return first;
         }
         self.keystone.forget(&token);
         let second = self.send(call, &self.token().await?).await;
         if is_unauthorized(&second) {
             let distrust = if call.service == Service::Heat { DISTRUST } else { DISTRUST_OTHERS };
-            *lock(refuses_until) = Some(Instant::now() + distrust);
+            *refuses_until.lock() = Some(Instant::now() + distrust);
         }
         second
     }
 
     async fn session(&self, token: &Arc<Token>) -> Result<Session, openstack::Error> {
-        if let Some((_, session)) = lock(&self.session).as_ref().filter(|(owner, _)| Arc::ptr_eq(owner, token)) {
+        if let Some((_, session)) = self.session.lock().as_ref().filter(|(owner, _)| Arc::ptr_eq(owner, token)) {
             return Ok(session.clone());
         }
         let session = Session::new_with_client(self.client.clone(), self.keystone.clone()).await?;
-        *lock(&self.session) = Some((token.clone(), session.clone()));
+        *self.session.lock() = Some((token.clone(), session.clone()));
         Ok(session)
     }
 
+    /// The session finds the URL and signs the request, but does not send it: its own `send` turns a timeout, a refused
+    /// certificate and a dead host into one kind of error, whose text quotes the whole URL.
     async fn signed(&self, call: &Call<'_>, token: &Arc<Token>) -> Result<reqwest::RequestBuilder, openstack::Error> {
         let session = self.session(token).await?;
         let url = session.get_endpoint(call.service, call.path).await?;
@@ -164,7 +168,7 @@ impl Cloud {
     async fn send(&self, call: &Call<'_>, token: &Arc<Token>) -> Result<Vec<u8>> {
         let peer = format!("{} at {}", call.service, token.root(call.service)?.origin().ascii_serialization());
         let throttle = &self.lanes[call.service as usize].throttle;
-        let _turn = throttle.turn().await.map_err(|_| {
+        let _turn = throttle.turn().await.map_err(|Paused| {
             Error::new(Fault::Throttled, format!("{peer} is overloaded, and is being left alone for a while"))
         })?;
         let request = self.signed(call, token).await.map_err(|error| Error::new(Fault::Login, error.to_string()))?;
@@ -174,7 +178,7 @@ impl Cloud {
         throttle.note(started.elapsed(), outcome.as_ref().is_err_and(Error::is_outage));
         if let Err(error) = &outcome {
             tracing::debug!("{}: {error}", call.name);
-            self.meter.count(call.name, &outcome);
+            self.counters.count(call.name, &outcome);
             if error.fault == Fault::Timeout && call.service != Service::Heat {
                 throttle.pause(REST_AFTER_TIMEOUT);
             }
@@ -184,7 +188,7 @@ impl Cloud {
 
     async fn exchange(&self, service: Service, peer: &str, request: reqwest::RequestBuilder) -> Result<Vec<u8>> {
         let started = Instant::now();
-        let response = request.send().await.map_err(|error| Error::of_transport(peer, &error).with_tls_mend())?;
+        let response = request.send().await.map_err(|error| Error::of_transport(peer, &error).with_tls_advice())?;
         let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
         let status = response.status();
         if status.is_success() {

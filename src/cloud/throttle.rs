@@ -1,12 +1,10 @@
 //! The request budget for one service: a rate, a number at once, and less of both while it struggles.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
-
-use crate::lock::lock;
 
 /// A reply slower than this means that the service is busy.
 const SLOW_REPLY: Duration = Duration::from_secs(2);
@@ -14,6 +12,10 @@ const MAX_SLOWDOWN: f64 = 16.0;
 const MAX_PAUSE: Duration = Duration::from_secs(15 * 60);
 /// A longer pause fails the request instead, so that the daemon can say that it is blind.
 const MAX_WAIT_FOR_PAUSE: Duration = Duration::from_secs(3);
+
+/// The service is being left alone for longer than a request should wait.
+#[derive(Debug)]
+pub struct Paused;
 
 pub struct Throttle {
     slots: Semaphore,
@@ -38,11 +40,11 @@ impl Throttle {
         }
     }
 
-    /// Waits for a turn, which lasts as long as the permit. Fails with what is left of a long pause.
-    pub async fn turn(&self) -> Result<Option<SemaphorePermit<'_>>, Duration> {
+    /// Waits for a turn, which lasts as long as the permit.
+    pub async fn turn(&self) -> Result<Option<SemaphorePermit<'_>>, Paused> {
         let permit = self.slots.acquire().await.ok();
         let start = {
-            let mut pace = lock(&self.pace);
+            let mut pace = self.pace.lock();
             // A second's worth may go in one burst, but not to a service that struggles.
             let burst = if pace.slowdown > 1.0 { Duration::ZERO } else { Duration::from_secs(1) - self.gap };
             let due = pace.paid_until.max(Instant::now());
@@ -52,24 +54,27 @@ impl Throttle {
             due.checked_sub(burst).unwrap_or(due)
         };
         loop {
-            let paused_until = lock(&self.pace).paused_until;
+            let paused_until = self.pace.lock().paused_until;
             let now = Instant::now();
-            match start.max(paused_until) {
-                _ if paused_until > now + MAX_WAIT_FOR_PAUSE => return Err(paused_until - now),
-                go if go <= now => return Ok(permit),
-                go => sleep_until(go).await,
+            if paused_until > now + MAX_WAIT_FOR_PAUSE {
+                return Err(Paused);
             }
+            let go = start.max(paused_until);
+            if go <= now {
+                return Ok(permit);
+            }
+            sleep_until(go).await;
         }
     }
 
     pub fn note(&self, latency: Duration, is_outage: bool) {
-        let mut pace = lock(&self.pace);
+        let mut pace = self.pace.lock();
         let factor = if is_outage || latency > SLOW_REPLY { 2.0 } else { 0.8 };
         pace.slowdown = (pace.slowdown * factor).clamp(1.0, MAX_SLOWDOWN);
     }
 
     pub fn pause(&self, length: Duration) {
-        let mut pace = lock(&self.pace);
+        let mut pace = self.pace.lock();
         pace.paused_until = pace.paused_until.max(Instant::now() + length.min(MAX_PAUSE));
     }
 }
@@ -109,6 +114,8 @@ mod tests {
         throttle.pause(Duration::from_secs(2));
         assert_eq!(millis_for(&throttle, 1).await, 2000);
         throttle.pause(Duration::from_secs(86_400));
-        assert_eq!(throttle.turn().await.unwrap_err(), MAX_PAUSE);
+        assert!(throttle.turn().await.is_err());
+        tokio::time::advance(MAX_PAUSE).await;
+        assert_eq!(millis_for(&throttle, 1).await, 0);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::cloud::heat::Listed;
 use crate::cloud::{Fault, Result};
-use crate::watch::{Seen, Timeline, Watcher};
+use crate::watch::stacks::{EventScope, StackRead, Watcher};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Errand {
@@ -21,15 +21,15 @@ pub enum Errand {
 pub struct Look {
     pub errand: Errand,
     pub row: Listed,
-    pub previous: Option<Seen>,
+    pub previous: Option<StackRead>,
     /// Of the list on which the look was planned.
     pub fingerprint: u64,
 }
 
 pub enum Sight {
-    Read(Box<Seen>),
+    Read(Box<StackRead>),
     /// Nothing has happened in Heat, though the evidence may be newer.
-    Quiet(Box<Seen>),
+    Quiet(Box<StackRead>),
     /// Heat has no record of it any more.
     Gone,
 }
@@ -68,7 +68,7 @@ impl Look {
 
     async fn conclude(&self, watcher: &Watcher) -> Result<Sight> {
         Ok(match watcher.heat().stack_by_id(&self.row.stack.id).await? {
-            Some(row) => Sight::Read(Box::new(watcher.walk(&row, self.previous.as_ref(), Timeline::Active).await?)),
+            Some(row) => Sight::Read(Box::new(watcher.walk(&row, self.previous.as_ref(), EventScope::Active).await?)),
             None => Sight::Gone,
         })
     }

@@ -1,9 +1,10 @@
 //! The daemon: starts its tasks, reloads on SIGHUP, and stops on SIGTERM.
 
-mod journal;
+mod changes;
 mod looks;
 mod poller;
 mod sight;
+mod sweeper;
 mod systemd;
 mod tracked;
 mod tracker;
@@ -15,71 +16,98 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use self::poller::Poller;
-use crate::board::Board;
-use crate::cloud::Cloud;
-use crate::metrics::Meters;
-use crate::settings::Settings;
+use crate::cloud::{CallCounters, Cloud};
+use crate::model::snapshot::{Health, Snapshot};
+use crate::outputs::history::{self, History};
+use crate::outputs::metrics::Counters;
+use crate::outputs::{Feed, alerts, web};
 use crate::settings::load::Sources;
-use crate::snapshot::{Health, Snapshot};
-use crate::{alerts, balancers, history, web};
+use crate::settings::{OutputSettings, Settings};
 
 /// Not 3, which the unit takes for a configuration error and does not restart after: the address may yet come up.
 const CANNOT_LISTEN: u8 = 1;
 
-/// The settings with every file that they name read and checked. A reload takes all of it or none.
-pub struct Setup {
-    pub settings: Arc<Settings>,
+/// What the tasks that read the cloud are given.
+struct Reading {
+    settings: Arc<Settings>,
     /// None when only Kubernetes and AWS are watched.
-    pub cloud: Option<Arc<Cloud>>,
-    pub access: web::Access,
-    pub peers: alerts::Peers,
+    cloud: Option<Arc<Cloud>>,
+}
+
+/// The settings with every file that they name read and checked, in one part for each kind of task.
+struct Setup {
+    reading: Arc<Reading>,
+    serving: Arc<web::Serving>,
+    posting: Arc<alerts::Posting>,
+    outputs: Arc<OutputSettings>,
 }
 
 impl Setup {
-    pub fn new(settings: Settings, meters: &Meters) -> Result<Self> {
+    fn new(settings: Settings, calls: &CallCounters) -> Result<Self> {
+        let outputs = Arc::new(settings.for_outputs());
+        let cloud = if settings.needs_openstack() { Some(Cloud::new(&settings, calls.clone())?) } else { None };
+        let access = web::Access::load(&settings.web)?;
+        let peers = alerts::Peers::new(&settings.alerts)?;
         Ok(Self {
-            cloud: settings
-                .needs_openstack()
-                .then(|| Cloud::new(&settings, meters.cloud.clone()).map(Arc::new))
-                .transpose()?,
-            access: web::Access::load(&settings.web)?,
-            peers: alerts::Peers::new(&settings.alerts)?,
-            settings: Arc::new(settings),
+            reading: Arc::new(Reading { settings: Arc::new(settings), cloud: cloud.map(Arc::new) }),
+            serving: Arc::new(web::Serving { access, settings: outputs.clone() }),
+            posting: Arc::new(alerts::Posting { peers, settings: outputs.clone() }),
+            outputs,
         })
     }
 }
 
 pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
     // Before anything slow: until it is caught, SIGHUP kills.
-    let (mut hangup, stop) = (signal(SignalKind::hangup())?, stop_signal()?);
-    let meters = Meters::new()?;
-    meters.registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-    let setup = Arc::new(Setup::new(settings, &meters)?);
-    let health = Health { watches_heat: setup.cloud.is_some(), ..Health::default() };
-    let (snapshots, snapshot) = watch::channel(Arc::new(Snapshot { health, stacks: Vec::new() }));
-    let (sweeps, findings) = watch::channel(None);
-    let memory = Arc::new(history::Memory::open(&setup.settings));
-    let (setups, setup) = watch::channel(setup);
-    let board = Board { setup, snapshot, findings, memory, registry: meters.registry.clone() };
-    if let Err(error) = web::start(board.clone()) {
+    let mut hangup = signal(SignalKind::hangup())?;
+    let stop = stop_signal()?;
+    let counters = Counters::new()?;
+    let calls = CallCounters::default();
+    calls.register(&counters.registry)?;
+    counters.registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+
+    let setup = Setup::new(settings, &calls)?;
+    let history = Arc::new(History::open(&setup.outputs));
+    let health = Health { watches_heat: setup.reading.cloud.is_some(), ..Health::default() };
+    let snapshots = watch::Sender::new(Arc::new(Snapshot { health, stacks: Vec::new() }));
+    let sweeps = watch::Sender::new(None);
+    let feed = Feed { snapshots: snapshots.subscribe(), sweeps: sweeps.subscribe() };
+    let reading = watch::Sender::new(setup.reading);
+    let serving = watch::Sender::new(setup.serving);
+    let posting = watch::Sender::new(setup.posting);
+    let outputs = watch::Sender::new(setup.outputs);
+
+    let registry = counters.registry.clone();
+    let site = web::Site { setups: serving.subscribe(), feed: feed.clone(), history: history.clone(), registry };
+    if let Err(error) = web::start(site) {
         tracing::error!("{error:#}");
         return Ok(CANNOT_LISTEN);
     }
-    tokio::spawn(Poller::new(board.clone(), snapshots, meters.clone()).run());
-    tokio::spawn(alerts::post_forever(board.clone()));
-    tokio::spawn(history::keep_forever(board.clone()));
-    tokio::spawn(balancers::watch_forever(board.setup.clone(), sweeps, board.registry.clone()));
+    tokio::spawn(Poller::new(reading.subscribe(), snapshots, history.clone(), counters.clone()).run());
+    tokio::spawn(sweeper::sweep_forever(reading.subscribe(), sweeps, counters.sweeps.clone()));
+    tokio::spawn(alerts::post_forever(posting.subscribe(), feed.clone(), counters.deliveries.clone()));
+    tokio::spawn(history::keep_forever(history.clone(), feed.snapshots.clone(), outputs.subscribe()));
     // Ready does not wait for Keystone: an outage there must not fail the unit's start.
     systemd::ready();
+
     let reload_forever = async {
         while hangup.recv().await.is_some() {
             systemd::reloading();
-            let outcome = reload(&sources, &board.setup(), &meters).map(|setup| setups.send_replace(Arc::new(setup)));
-            match &outcome {
-                Ok(_) => tracing::info!("reloaded the settings"),
+            let old = reading.borrow().settings.clone();
+            // A reload takes all of the new settings or none.
+            let reloaded = reload(&sources, &old, &calls);
+            let is_ok = reloaded.is_ok();
+            match reloaded {
+                Ok(setup) => {
+                    reading.send_replace(setup.reading);
+                    serving.send_replace(setup.serving);
+                    posting.send_replace(setup.posting);
+                    outputs.send_replace(setup.outputs);
+                    tracing::info!("reloaded the settings");
+                }
                 Err(error) => tracing::error!("reload refused, so the old settings stay in force: {error:#}"),
             }
-            meters.reload_success.set(outcome.is_ok().into());
+            counters.reload_success.set(is_ok.into());
             systemd::ready();
         }
     };
@@ -88,7 +116,7 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
         () = reload_forever => {}
     }
     systemd::stopping();
-    history::keep(&board);
+    history.keep(&feed.snapshot(), &outputs.borrow());
     tracing::info!("stopped");
     Ok(0)
 }
@@ -104,14 +132,13 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
-fn reload(sources: &Sources, old: &Setup, meters: &Meters) -> Result<Setup> {
+fn reload(sources: &Sources, old: &Settings, calls: &CallCounters) -> Result<Setup> {
     let mut settings = sources.load()?;
-    let old = &old.settings;
     if (settings.web.listen, &settings.state.dir) != (old.web.listen, &old.state.dir) {
         tracing::warn!("web.listen and state.dir change only at a restart");
     }
     // The access rules must go by the address that is really bound.
     settings.web.listen = old.web.listen;
     settings.state.dir.clone_from(&old.state.dir);
-    Setup::new(settings, meters)
+    Setup::new(settings, calls)
 }

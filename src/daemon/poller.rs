@@ -7,17 +7,18 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
+use super::Reading;
 use super::looks::{Errand, Look, Sight};
 use super::sight::{Lookout, View};
 use super::systemd;
 use super::tracked::Context;
 use super::tracker::Tracker;
-use crate::board::Board;
 use crate::cloud::Result;
-use crate::metrics::Meters;
-use crate::snapshot::{Blind, BlindReason, Health, Snapshot};
+use crate::model::snapshot::{Blind, BlindReason, Health, Snapshot};
+use crate::outputs::history::History;
+use crate::outputs::metrics::Counters;
 use crate::time::Time;
-use crate::watch::Watcher;
+use crate::watch::stacks::Watcher;
 
 const JITTER: f64 = 0.1;
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -27,9 +28,10 @@ const LEAST_TIME_FOR_LOOKS: Duration = Duration::from_secs(2);
 const REST_PER_PUBLISH: u32 = 200;
 
 pub struct Poller {
-    board: Board,
+    setups: watch::Receiver<Arc<Reading>>,
+    history: Arc<History>,
     snapshots: watch::Sender<Arc<Snapshot>>,
-    meters: Meters,
+    counters: Counters,
     watcher: Option<Arc<Watcher>>,
     tracker: Tracker,
     health: Health,
@@ -47,12 +49,18 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn new(board: Board, snapshots: watch::Sender<Arc<Snapshot>>, meters: Meters) -> Self {
+    pub fn new(
+        setups: watch::Receiver<Arc<Reading>>,
+        snapshots: watch::Sender<Arc<Snapshot>>,
+        history: Arc<History>,
+        counters: Counters,
+    ) -> Self {
         let now = Instant::now();
         Self {
-            board,
+            setups,
+            history,
             snapshots,
-            meters,
+            counters,
             watcher: None,
             tracker: Tracker::default(),
             health: Health::default(),
@@ -69,7 +77,7 @@ impl Poller {
     }
 
     pub async fn run(mut self) {
-        let mut setup = self.board.setup.clone();
+        let mut setup = self.setups.clone();
         let period = sd_notify::watchdog_enabled().map_or(HEARTBEAT, |limit| HEARTBEAT.min(limit / 3));
         let mut heartbeat = interval(period);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -91,7 +99,7 @@ impl Poller {
     }
 
     fn take_setup(&mut self) {
-        let setup = self.board.setup();
+        let setup = self.setups.borrow().clone();
         self.watcher = setup.cloud.clone().map(|cloud| Arc::new(Watcher::new(cloud, setup.settings.clone())));
         // Dropping the set cancels a list that is being fetched with the old credential.
         (self.listing, self.lookout) = (JoinSet::new(), Some(Lookout::default()));
@@ -161,7 +169,7 @@ impl Poller {
     fn take_sight(&mut self, look: Look, sight: Result<Sight>) {
         self.urgent_looks -= usize::from(look.errand != Errand::FillTimeline);
         let Some(watcher) = &self.watcher else { return };
-        let context = Context { watcher, memory: &self.board.memory, meters: &self.meters };
+        let context = Context { watcher, memory: &self.history, counters: &self.counters };
         self.tracker.take_sight(look, sight, self.health.blind.is_none(), &context);
         self.has_news = true;
     }
@@ -175,15 +183,15 @@ impl Poller {
         self.health.polls += 1;
         self.health.failed_polls += u64::from(!is_ok);
         self.publish();
-        self.meters.poll_duration.observe(self.poll_began.elapsed().as_secs_f64());
-        self.meters.polls.with_label_values(&[if is_ok { "ok" } else { "failed" }]).inc();
+        self.counters.poll_duration.observe(self.poll_began.elapsed().as_secs_f64());
+        self.counters.polls.with_label_values(&[if is_ok { "ok" } else { "failed" }]).inc();
     }
 
     fn beat(&mut self) {
         if self.has_news && Instant::now() >= self.next_publish {
             self.publish();
         }
-        systemd::alive(&self.board.snapshot(), self.meters.reload_success.get() == 0);
+        systemd::alive(&self.snapshots.borrow(), self.counters.reload_success.get() == 0);
     }
 
     fn publish(&mut self) {

@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use crate::cloud::heat::Listed;
 use crate::cloud::{Error, Fault, Result, Token};
-use crate::snapshot::BlindReason;
-use crate::watch::Watcher;
-use crate::watch::survey::{GRANT, Running};
+use crate::model::snapshot::BlindReason;
+use crate::watch::stacks::Watcher;
+use crate::watch::stacks::listing::{GRANT, Running};
 
 const ENGINES_EVERY_POLLS: u64 = 10;
 /// Longer than Heat's default RPC timeout, after which it says that no engine is left.
@@ -60,7 +60,7 @@ impl Lookout {
         if is_narrow(self.sees_all) && self.proven_with.as_ref().is_some_and(|(_, at)| at.elapsed() > NEW_TOKEN_EVERY) {
             watcher.cloud.forget_token();
         }
-        let survey = watcher.survey().await?;
+        let survey = watcher.list_running().await?;
         let token = watcher.cloud.token().await?;
         let is_new_token = self.proven_with.as_ref().is_none_or(|(old, _)| !Arc::ptr_eq(old, &token));
         // A list that has just become empty is what losing our rights would look like.

@@ -2,10 +2,10 @@
 
 use sd_notify::{NotifyState, notify};
 
-use crate::snapshot::Snapshot;
-use crate::terminal::tally;
+use crate::model::snapshot::Snapshot;
+use crate::model::wording::span;
+use crate::outputs::terminal::tally;
 use crate::time::Time;
-use crate::wording::span;
 
 pub fn ready() {
     let _ = notify(&[NotifyState::Ready]);
@@ -32,8 +32,10 @@ pub fn alive(snapshot: &Snapshot, was_reload_refused: bool) {
 
 fn status_line(snapshot: &Snapshot, now: Time) -> String {
     let health = &snapshot.health;
+    if !health.watches_heat {
+        return "watching load balancers only".to_owned();
+    }
     match (&health.blind, health.last_poll_success) {
-        _ if !health.watches_heat => "watching load balancers only".to_owned(),
         (Some(blind), _) => format!("blind for {}: {}", span(now.since(blind.since)), blind.detail),
         (None, Some(last)) => format!("{}, last poll {} ago", tally(snapshot.reports()), span(now.since(last))),
         (None, None) => "waiting for the first poll".to_owned(),

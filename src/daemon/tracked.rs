@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::journal;
+use super::changes;
 use super::looks::Errand;
 use crate::cloud::heat::Listed;
-use crate::history::Memory;
 use crate::judge;
-use crate::metrics::Meters;
-use crate::report::{Report, Verdict};
+use crate::model::report::{Report, Verdict};
+use crate::model::status::Status;
+use crate::outputs::history::History;
+use crate::outputs::metrics::Counters;
+use crate::schedule::order::Urgency;
 use crate::settings::Settings;
-use crate::state::Status;
 use crate::time::Time;
-use crate::watch::schedule::Urgency;
-use crate::watch::{Seen, Watcher};
+use crate::watch::stacks::{StackRead, Watcher};
 
 /// A quiet stack is asked this often, so that its progress shows within four polls.
 const QUIET_POLLS: u64 = 3;
@@ -29,7 +29,7 @@ pub struct Tracked {
     /// In the latest list, or None if it is not running there.
     pub fingerprint: Option<u64>,
     pub walked_fingerprint: u64,
-    pub seen: Option<Seen>,
+    pub seen: Option<StackRead>,
     pub report: Arc<Report>,
     pub errand: Option<Errand>,
     pub is_busy: bool,
@@ -43,8 +43,8 @@ pub struct Tracked {
 
 pub struct Context<'a> {
     pub watcher: &'a Watcher,
-    pub memory: &'a Memory,
-    pub meters: &'a Meters,
+    pub memory: &'a History,
+    pub counters: &'a Counters,
 }
 
 impl Tracked {
@@ -55,7 +55,7 @@ impl Tracked {
             fingerprint: None,
             walked_fingerprint: 0,
             seen: None,
-            report: Arc::new(judge::unread(&profile, &run, watcher.now(), &watcher.settings)),
+            report: Arc::new(judge::unread(&profile, &run, watcher.now(), watcher.settings.rules())),
             errand: None,
             is_busy: false,
             is_unconfirmed: false,
@@ -75,7 +75,8 @@ impl Tracked {
     pub fn is_over(&self, now: Time, watcher: &Watcher) -> bool {
         let has_expired =
             self.report.stack.ended_at.is_some_and(|end| now.since(end) > watcher.settings.verdict.failed_for.0);
-        self.fingerprint.is_none() && (has_expired || !watcher.settings.stacks.watches(&watcher.outline(&self.row).0))
+        self.fingerprint.is_none()
+            && (has_expired || !watcher.settings.stacks.watches(watcher.outline(&self.row).0.identity()))
     }
 
     pub fn next_errand(&self, poll: u64, now: Time) -> Option<Errand> {
@@ -102,7 +103,7 @@ impl Tracked {
             _ if is_list_behind && rest < 2 => None,
             _ if is_list_behind || fingerprint != self.walked_fingerprint || !seen.is_settled => Some(Errand::Walk),
             Verdict::Abandoned if outlook.verdict_at(now) == Verdict::Abandoned => None,
-            _ if seen.is_glance => Some(Errand::Walk),
+            _ if seen.is_summary_only => Some(Errand::Walk),
             _ if outlook.reached_by(now.max(self.report.observed_at)) != self.report.reached() => Some(Errand::Walk),
             _ if self.failures > 0
                 || self.is_unconfirmed
@@ -117,7 +118,7 @@ impl Tracked {
 
     pub fn urgency(&self, now: Time, settings: &Settings) -> Urgency {
         let guess = self.seen.is_none().then(|| self.row.started_at + settings.stacks.default_timeout.0);
-        match crate::wording::nearest_deadline(&self.report).or(guess) {
+        match self.report.nearest_deadline().or(guess) {
             // How it ended decides its alerts, and may soon be deleted.
             _ if self.fingerprint.is_none() => Urgency::Ahead(now),
             Some(deadline) if deadline > now => Urgency::Ahead(deadline),
@@ -125,14 +126,14 @@ impl Tracked {
         }
     }
 
-    pub fn absorb(&mut self, mut seen: Seen, Context { watcher, memory, meters }: &Context) {
+    pub fn absorb(&mut self, mut seen: StackRead, Context { watcher, memory, counters }: &Context) {
         let usual = memory.usual(&seen.observation);
         if usual != seen.observation.usual {
             Arc::make_mut(&mut seen.observation).usual = usual;
         }
-        let mut report = judge::judge(&seen.observation, self.steady(watcher.now()), &watcher.settings);
+        let mut report = judge::judge(&seen.observation, self.steady(watcher.now()), watcher.settings.rules());
         judge::remember(&mut report, &self.report);
-        journal::record(&self.report, &report, &seen.observation, meters);
+        changes::record(&self.report, &report, &seen.observation, counters);
         (self.report, self.seen, self.failures, self.is_unconfirmed) = (Arc::new(report), Some(seen), 0, false);
     }
 

@@ -11,13 +11,13 @@ use super::tracked::{Context, Tracked};
 use crate::cloud::Result;
 use crate::cloud::heat::Listed;
 use crate::judge;
+use crate::model::snapshot::Entry;
+use crate::schedule::order::{self, Claim, Urgency};
 use crate::settings::Settings;
-use crate::snapshot::Entry;
 use crate::text::Text;
 use crate::time::Time;
-use crate::watch::Watcher;
-use crate::watch::schedule::{self, Claim, Urgency};
-use crate::watch::survey::Running;
+use crate::watch::stacks::Watcher;
+use crate::watch::stacks::listing::Running;
 
 #[derive(Default)]
 pub struct Tracker {
@@ -73,7 +73,7 @@ impl Tracker {
         if claims.iter().all(|claim| claim.waited == 0) {
             self.turns.clear();
         }
-        self.queue = schedule::order(claims, &self.turns);
+        self.queue = order::order(claims, &self.turns);
     }
 
     /// Nothing more is started until the next list.
@@ -141,10 +141,10 @@ impl Tracker {
     pub fn judge_again(&mut self, settings: &Settings) {
         for tracked in self.stacks.values_mut() {
             let Some(seen) = &mut tracked.seen else { continue };
-            let mut report = judge::judge(&seen.observation, tracked.report.observed_at, settings);
+            let mut report = judge::judge(&seen.observation, tracked.report.observed_at, settings.rules());
             judge::remember(&mut report, &tracked.report);
             seen.evidence_at = Time::default();
-            seen.is_settled &= !seen.is_glance;
+            seen.is_settled &= !seen.is_summary_only;
             tracked.report = Arc::new(report);
         }
     }

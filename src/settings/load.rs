@@ -158,7 +158,7 @@ fn typed(table: Table) -> Result<Settings> {
     })
 }
 
-/// Rewords serde's messages, so that each gives the mend.
+/// Rewords serde's messages, so that each says how to fix it.
 fn explain(key: &str, message: &str) -> String {
     let message = message.split(" for key `").next().unwrap_or(message);
     if let Some(names) = message.strip_prefix("unknown field ") {

@@ -1,22 +1,25 @@
 //! The settings, with their defaults. etc/heat-watchdog.toml describes each one.
 
-mod judging;
+pub mod alerts;
+mod balancers;
+mod cloud;
 pub mod load;
+mod outputs;
+mod rules;
 pub mod values;
 
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use secrecy::SecretString;
 use serde::Deserialize;
 
-pub use self::judging::*;
-use self::values::{Count, HttpUrl, List, Span, Word};
-use crate::cloud::credentials;
-use crate::report::CauseId;
-use crate::{alerts, balancers, history};
+pub use self::alerts::Alerts;
+pub use self::balancers::{Balancers, PoolRules};
+pub use self::cloud::Cloud;
+pub use self::outputs::{History, MAX_SAMPLES, Metrics, OutputSettings, Web};
+pub use self::rules::{Allowance, Rules, Stacks, Thresholds};
+use self::values::{Count, List, Span, Word};
+use crate::model::cause::CauseId;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,57 +33,12 @@ pub struct Settings {
     pub web: Web,
     pub metrics: Metrics,
     pub state: State,
-    pub alerts: alerts::Settings,
-    pub history: history::Settings,
-    pub balancers: balancers::Settings,
+    pub alerts: Alerts,
+    pub history: History,
+    pub balancers: Balancers,
     /// The files that were read, in order.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
-}
-
-/// Named as in clouds.yaml.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Cloud {
-    pub name: Option<String>,
-    pub clouds_file: Option<PathBuf>,
-    pub auth_type: Option<String>,
-    pub auth_url: Option<HttpUrl>,
-    pub username: Option<String>,
-    pub user_id: Option<String>,
-    pub password: Option<SecretString>,
-    pub password_file: Option<PathBuf>,
-    pub user_domain_name: Option<String>,
-    pub user_domain_id: Option<String>,
-    pub project_name: Option<String>,
-    pub project_id: Option<String>,
-    pub project_domain_name: Option<String>,
-    pub project_domain_id: Option<String>,
-    pub application_credential_id: Option<String>,
-    pub application_credential_name: Option<String>,
-    pub application_credential_secret: Option<SecretString>,
-    pub application_credential_secret_file: Option<PathBuf>,
-    pub region_name: Option<String>,
-    pub interface: Option<String>,
-    pub cacert: Option<String>,
-    pub cert: Option<String>,
-    pub key: Option<String>,
-    pub insecure: Option<bool>,
-    pub single_project: bool,
-    pub endpoints: Endpoints,
-    /// The process's `OS_*` variables.
-    #[serde(skip)]
-    pub variables: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Endpoints {
-    pub orchestration: Option<HttpUrl>,
-    pub compute: Option<HttpUrl>,
-    pub network: Option<HttpUrl>,
-    pub volume: Option<HttpUrl>,
-    pub load_balancer: Option<HttpUrl>,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
@@ -140,61 +98,6 @@ pub struct Signature {
     pub cleared_by: Vec<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Web {
-    #[serde(deserialize_with = "listen_address")]
-    pub listen: SocketAddr,
-    pub external_url: Option<HttpUrl>,
-    pub tls_cert_file: Option<PathBuf>,
-    pub tls_key_file: Option<PathBuf>,
-    pub username: Option<String>,
-    pub password_file: Option<PathBuf>,
-    pub bearer_token_file: Option<PathBuf>,
-    pub public_reports: bool,
-}
-
-impl Default for Web {
-    fn default() -> Self {
-        Self {
-            listen: SocketAddr::from(([127, 0, 0, 1], 18004)),
-            external_url: None,
-            tls_cert_file: None,
-            tls_key_file: None,
-            username: None,
-            password_file: None,
-            bearer_token_file: None,
-            public_reports: false,
-        }
-    }
-}
-
-/// Also takes `localhost:PORT`, and `:PORT` for every address, as Prometheus's exporters do.
-fn listen_address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
-    let text = String::deserialize(deserializer)?.trim().to_lowercase();
-    let address = match text.rsplit_once(':') {
-        Some(("", port)) => format!("0.0.0.0:{port}"),
-        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
-        _ => text.clone(),
-    };
-    address.parse().map_err(|_| {
-        serde::de::Error::custom(format!("{text:?} is not an IP address and port; write it like 127.0.0.1:18004"))
-    })
-}
-
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Metrics {
-    pub max_stacks: Count<0, 1_000_000>,
-    pub blockers_per_stack: Count<1, 100>,
-}
-
-impl Default for Metrics {
-    fn default() -> Self {
-        Self { max_stacks: Count(2000), blockers_per_stack: Count(3) }
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct State {
@@ -202,9 +105,25 @@ pub struct State {
 }
 
 impl Settings {
+    pub fn rules(&self) -> Rules<'_> {
+        Rules { stacks: &self.stacks, verdict: &self.verdict, allowances: &self.allowance }
+    }
+
+    pub fn for_outputs(&self) -> OutputSettings {
+        OutputSettings {
+            web: self.web.clone(),
+            metrics: self.metrics.clone(),
+            alerts: self.alerts.clone(),
+            history: self.history.clone(),
+            state_dir: self.state.dir.clone(),
+            failed_for: self.verdict.failed_for.0,
+            watches_balancers: self.balancers.is_on(),
+        }
+    }
+
     /// With only Kubernetes and AWS to watch, no OpenStack credential is needed.
     pub fn needs_openstack(&self) -> bool {
-        credentials::are_configured(&self.cloud) || self.balancers.heat || !self.balancers.reads_kubernetes()
+        self.cloud.is_configured() || self.balancers.heat || !self.balancers.reads_kubernetes()
     }
 
     /// What no one key can check alone.

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::events::addressable;
 use super::{Heat, StackRef, lenient};
 use crate::cloud::{Result, Service};
-use crate::observation::{Agent, Callback, Deployment, Origin, WayBack};
-use crate::state::Status;
+use crate::model::observation::{Agent, Callback, CallbackRoute, Deployment, Origin};
+use crate::model::reason::tells_of_signal;
+use crate::model::status::Status;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -45,7 +46,7 @@ impl Metadata {
         ];
         let way = known.into_iter().find_map(|(collector, transport, key)| {
             let given = collectors.get(collector).filter(|given| given.is_object())?;
-            Some(WayBack {
+            Some(CallbackRoute {
                 transport: Text::shared(transport),
                 callbacks: callback(&format!("the agent's {key}"), &given[key]).into_iter().collect(),
                 uses_catalog: collector == "heat",
@@ -63,11 +64,11 @@ struct Input {
     value: Value,
 }
 
-fn way_back(inputs: &[Input]) -> WayBack {
+fn way_back(inputs: &[Input]) -> CallbackRoute {
     let input = |name: &str| inputs.iter().find(|input| input.name == name).map(|input| &input.value);
     let transport = input("deploy_signal_transport").and_then(Value::as_str).unwrap_or_default();
     let urls = ["deploy_signal_id", "deploy_auth_url"];
-    WayBack {
+    CallbackRoute {
         transport: Text::shared(transport),
         callbacks: urls.into_iter().filter_map(|name| callback(name, input(name)?)).collect(),
         uses_catalog: transport == "HEAT_SIGNAL",
@@ -101,8 +102,7 @@ impl Heat<'_> {
                 id: record.id,
                 config_id: record.config_id,
                 status: record.status.unwrap_or_default(),
-                // NO_SIGNAL completes a record, and a cancelled action fails one, with no word from the guest.
-                answered: reason == "Outputs received" || reason.contains("non-zero status code"),
+                answered: tells_of_signal(&reason),
                 changed_at: record.updated_time.unwrap_or(record.creation_time),
             }
         };
@@ -110,7 +110,7 @@ impl Heat<'_> {
     }
 
     /// How the deployment with this derived config is to signal.
-    pub async fn way_back(self, config_id: &str) -> Result<WayBack> {
+    pub async fn way_back(self, config_id: &str) -> Result<CallbackRoute> {
         #[derive(Deserialize)]
         struct Show {
             software_config: Config,

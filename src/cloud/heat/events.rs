@@ -6,8 +6,9 @@ use serde_json::Value;
 use super::resources::{harmless_type, plain_id};
 use super::{Heat, StackRef, lenient};
 use crate::cloud::{Error, Fault, Result};
-use crate::observation::Origin;
-use crate::state::{self, Action, Status};
+use crate::model::observation::Origin;
+use crate::model::reason::HookChange;
+use crate::model::status::{self, Action, Status};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -25,14 +26,6 @@ pub struct Event {
     pub hook: Option<HookChange>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum HookChange {
-    Paused(Text),
-    Cleared,
-    /// The action timed out or was cancelled during the pause.
-    GaveUp,
-}
-
 #[derive(Deserialize)]
 struct RawEvent {
     id: Text,
@@ -45,14 +38,8 @@ struct RawEvent {
 
 impl From<RawEvent> for Event {
     fn from(raw: RawEvent) -> Self {
-        let (action, status) = state::split(&raw.resource_status);
+        let (action, status) = status::split(&raw.resource_status);
         let reason = raw.resource_status_reason.unwrap_or_default();
-        let hook = match reason.splitn(8, ' ').collect::<Vec<_>>()[..] {
-            [_, "paused", "until", "Hook", name, "is", "cleared"] => Some(HookChange::Paused(Text::shared(name))),
-            ["Hook", _, "is", "cleared"] => Some(HookChange::Cleared),
-            ["Failure", "occurred", "while", "waiting."] => Some(HookChange::GaveUp),
-            _ => None,
-        };
         Self {
             id: raw.id,
             at: raw.event_time,
@@ -61,7 +48,7 @@ impl From<RawEvent> for Event {
             action,
             status,
             reason: (status == Status::Failed && action != Action::Signal).then(|| Text::reason(&reason)),
-            hook,
+            hook: HookChange::of(&reason),
         }
     }
 }

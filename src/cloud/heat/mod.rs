@@ -4,6 +4,7 @@
 
 mod deployments;
 mod events;
+mod members;
 mod registry;
 mod resources;
 mod stacks;
@@ -11,12 +12,13 @@ mod stacks;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
-pub use self::events::{Event, HookChange, Properties};
+pub use self::events::{Event, Properties};
+pub use self::members::Placement;
 pub use self::registry::Registry;
 pub use self::resources::Row;
 pub use self::stacks::Listed;
 use super::{Cloud, Result, Service};
-use crate::observation::Branch;
+use crate::model::observation::Branch;
 use crate::text::Text;
 
 #[derive(Clone, Copy)]

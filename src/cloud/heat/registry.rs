@@ -117,9 +117,12 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn any_registry_gives_a_bounded_answer(entries in prop::collection::btree_map("[ab]{0,2}\\*?", "[ab]{0,2}\\*?", 0..6)) {
+        fn a_chain_of_aliases_is_followed_to_its_end_or_the_limit(length in 1..40_usize, is_loop: bool) {
+            let next = |step: usize| if is_loop { (step + 1) % (length + 1) } else { (step + 1).min(length) };
+            let entries: BTreeMap<_, _> = (0..=length).map(|step| (format!("T{step}"), format!("T{}", next(step)))).collect();
             let registry: Registry = serde_json::from_value(json!(entries)).unwrap();
-            prop_assert!(registry.resolve(&["x"], "ab").is_none_or(|real| real.len() <= 2 + 2 * MAX_CHAIN));
+            let end = (0..MAX_CHAIN).fold(0, |step, _| next(step));
+            prop_assert_eq!(registry.resolve(&["x"], "T0"), Some(format!("T{end}").into()));
         }
     }
 }

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::{Heat, Link, StackRef, linked_stack};
 use crate::cloud::Result;
-use crate::observation::Resource;
-use crate::state::{self, Status};
+use crate::model::observation::Resource;
+use crate::model::status::{self, Status};
 use crate::text::Text;
 
 /// A resource, not yet joined to its nested stack or its events.
@@ -31,7 +31,7 @@ struct RawResource {
 
 impl From<RawResource> for Row {
     fn from(raw: RawResource) -> Self {
-        let (action, status) = state::split(&raw.resource_status);
+        let (action, status) = status::split(&raw.resource_status);
         let resource = Resource {
             name: Text::shared(&raw.resource_name),
             written_type: harmless_type(&raw.resource_type),

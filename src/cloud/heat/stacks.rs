@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::{Heat, Link, StackRef, linked_stack};
 use crate::cloud::{Call, Error, Fault, Result, Service};
-use crate::observation::{Callback, Engines, Origin, Parameters};
-use crate::state::{self, Action, Status};
-use crate::text::Text;
+use crate::model::observation::{Callback, Engines, Origin, Parameters};
+use crate::model::status::{self, Action, Status};
+use crate::text::{Text, is_uuid};
 use crate::time::Time;
 
 const PAGE: usize = 1000;
@@ -58,7 +58,7 @@ struct RawStack {
 
 impl From<RawStack> for Listed {
     fn from(raw: RawStack) -> Self {
-        let (action, status) = state::split(&raw.stack_status);
+        let (action, status) = status::split(&raw.stack_status);
         let owner = raw.project.as_deref().or_else(|| Some(linked_stack(&raw.links, "self")?.0));
         Self {
             stack: StackRef { name: raw.stack_name, id: raw.id },
@@ -117,11 +117,12 @@ impl ShowBody {
         let subnet =
             ["fixed_subnet_cidr", "fixed_network_cidr"].iter().find_map(|name| self.parameter(name).parse().ok());
         let has_proxy = !(self.parameter("http_proxy").is_empty() && self.parameter("https_proxy").is_empty());
-        let is_uuid = |text: &&str| text.len() == 36 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
         let resolvers = self.items("dns_nameserver").filter_map(|item| item.parse::<IpAddr>().ok());
         Shown {
             timeout_mins: self.timeout_mins.filter(|&minutes| minutes > 0),
-            cluster_uuid: Some(self.parameter("cluster_uuid")).filter(is_uuid).map(|uuid| uuid.to_lowercase().into()),
+            cluster_uuid: Some(self.parameter("cluster_uuid"))
+                .filter(|uuid| is_uuid(uuid))
+                .map(|uuid| uuid.to_lowercase().into()),
             parameters: Parameters {
                 callbacks: ["auth_url", "magnum_url"].iter().filter_map(callback).collect(),
                 // On an existing subnet Magnum uses neither of these two.

@@ -4,7 +4,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use super::*;
-use crate::report::Kind;
+use crate::model::report::Kind;
 
 fn load(files: &[(&str, &str)], sources: Sources) -> Result<Settings, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -103,12 +103,20 @@ proptest! {
     #![proptest_config(crate::testing::seeded())]
 
     #[test]
-    fn any_value_is_taken_or_refused_by_its_key(
-        key in prop::sample::select(&["poll.interval", "poll.concurrency", "verdict.at_risk_share", "web.listen"][..]),
-        value in "[0-9a-z%/:. -]{0,24}",
-    ) {
-        if let Err(error) = typed(one_key(key, value.into())) {
-            prop_assert!(error.to_string().starts_with(key), "{}", error);
+    fn a_count_is_taken_exactly_within_its_range(number in -50..400_i64, is_quoted: bool) {
+        let value = if is_quoted { format!(" {number}").into() } else { number.into() };
+        match typed(one_key("poll.concurrency", value)) {
+            Ok(settings) => prop_assert!((1..=256).contains(&number) && settings.poll.concurrency.0 as i64 == number),
+            Err(error) => prop_assert!(!(1..=256).contains(&number) && error.to_string().starts_with("poll.concurrency")),
         }
+    }
+
+    #[test]
+    fn a_word_is_refused_by_the_key_that_it_was_given_for(
+        key in prop::sample::select(&["poll.interval", "poll.concurrency", "verdict.at_risk_share", "web.listen"][..]),
+        value in "[g-z%/:. -]{0,24}",
+    ) {
+        let error = typed(one_key(key, value.into())).err().expect("it should be refused");
+        prop_assert!(error.to_string().starts_with(key), "{}", error);
     }
 }

@@ -1,0 +1,22 @@
+//! Tests whether an endpoint that guests are given is up.
+
+use std::time::Duration;
+
+use super::{Cloud, Error, Result};
+use crate::model::observation::Origin;
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Cloud {
+    /// Asks a catalog endpoint for its root, with no token. Any answer but a 5xx shows that it is up.
+    pub async fn probe(&self, origin: &Origin) -> Result<()> {
+        let peer = origin.to_string();
+        let outcome = match self.client.get(format!("{peer}/")).timeout(PROBE_TIMEOUT).send().await {
+            Ok(response) if response.status().is_server_error() => Err(Error::of_status(&peer, response.status())),
+            Ok(_) => Ok(()),
+            Err(error) => Err(Error::of_transport(&peer, &error)),
+        };
+        self.counters.count("probe", &outcome);
+        outcome
+    }
+}

@@ -1,0 +1,238 @@
+//! Can the guest reach the addresses that it was given? Judged from its network, never from ours.
+
+use std::net::IpAddr;
+
+use super::{BlockerContext, cause, openstack};
+use crate::model::cause::Confidence::Likely;
+use crate::model::cause::{Cause, CauseId};
+use crate::model::observation::{Agent, Callback, CallbackRoute, Endpoint, Exit, Origin, Subnet};
+use crate::text::{Text, shell_word};
+
+const LIST_ENDPOINTS: &str = "openstack endpoint list --service orchestration";
+/// A site's own resolver may have a public address too, so only the well-known services count.
+#[rustfmt::skip]
+const PUBLIC_RESOLVERS: [&str; 24] = [
+    "8.8.8.8", "8.8.4.4", "1.1.1.1", "1.0.0.1", "9.9.9.9", "149.112.112.112", "208.67.222.222", "208.67.220.220",
+    "4.2.2.1", "4.2.2.2", "64.6.64.6", "94.140.14.14", "77.88.8.8", "77.88.8.1", "114.114.114.114", "223.5.5.5",
+    "223.6.6.6", "119.29.29.29", "2001:4860:4860::8888", "2001:4860:4860::8844", "2606:4700:4700::1111",
+    "2606:4700:4700::1001", "2620:fe::fe", "2620:119:35::35",
+];
+const PRIVATE_ENDINGS: [&str; 9] =
+    ["local", "localdomain", "internal", "lan", "home", "corp", "intranet", "svc", "arpa"];
+
+pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
+    let catalog = &about.context.observation.evidence.catalog;
+    let ways = unproven_ways(about);
+    let mut causes: Vec<Cause> = ways.iter().filter_map(|way| region_missing(way, catalog)).collect();
+    for callback in callbacks(about, &ways) {
+        causes.extend(loopback(&callback));
+        causes.extend(internal_endpoint(&callback, catalog));
+        causes.extend(failed_probe(about, &callback));
+        if !is_loopback(&callback.origin) && !goes_by_proxy(about, &callback.origin) {
+            causes.extend(unresolvable(about, &callback));
+            causes.extend(inside_subnet(about, &callback));
+            causes.extend(no_route(about, &callback));
+        }
+    }
+    causes
+}
+
+/// How the guest is to poll and to signal, less each way by which something has already come back.
+fn unproven_ways<'a>(about: &BlockerContext<'a>) -> Vec<&'a CallbackRoute> {
+    let answered_by = about.last_answer().and(about.guest).and_then(|guest| guest.answered_by.as_ref());
+    let has_polled =
+        about.guest.and_then(|guest| guest.calls?.last).is_some_and(|last| last >= about.context.run.started_at);
+    let has_signals = about.wait.and_then(|wait| wait.signals_received).is_some_and(|received| received > 0);
+    let signal = about
+        .wait
+        .and_then(|wait| wait.way_back.as_ref())
+        .filter(|way| !(has_signals || answered_by == Some(&way.transport) || (has_polled && way.uses_catalog)));
+    let poll = match about.guest.and_then(|guest| guest.agent.as_ref()) {
+        Some(Agent::Polls(way)) if about.last_answer().is_none() && !has_polled && !has_signals => Some(way),
+        _ => None,
+    };
+    poll.into_iter().chain(signal).collect()
+}
+
+fn public_heat(catalog: &[Endpoint]) -> impl Iterator<Item = &Endpoint> {
+    catalog.iter().filter(|endpoint| endpoint.service == "orchestration" && endpoint.interface == "public")
+}
+
+fn callbacks(about: &BlockerContext, ways: &[&CallbackRoute]) -> Vec<Callback> {
+    let observation = about.context.observation;
+    let mut all = Vec::new();
+    if !about.context.has_deployed && about.last_answer().is_none() {
+        all.extend(observation.stack.parameters.callbacks.iter().cloned());
+    }
+    for way in ways {
+        all.extend(way.callbacks.iter().cloned());
+        let region = way.region.as_ref().filter(|region| !region.is_empty()).unwrap_or(&observation.stack.region);
+        let heat =
+            public_heat(&observation.evidence.catalog).find(|endpoint| way.uses_catalog && endpoint.region == *region);
+        all.extend(heat.map(|heat| Callback { source: "Heat's public endpoint".into(), origin: heat.origin.clone() }));
+    }
+    all
+}
+
+fn given(callback: &Callback) -> String {
+    format!("{} is {}", callback.source, callback.origin)
+}
+
+fn subnets<'a>(about: &BlockerContext<'a>) -> impl Iterator<Item = &'a Subnet> + Clone {
+    about.guest.into_iter().flat_map(|guest| &guest.subnets).map(|subnet| &**subnet)
+}
+
+fn show_parameters(about: &BlockerContext) -> String {
+    openstack("stack show --no-resolve-outputs -c parameters", &about.context.observation.stack.id)
+}
+
+fn is_loopback(origin: &Origin) -> bool {
+    let name = origin.host.trim_end_matches('.');
+    let by_name = matches!(name, "localhost" | "localhost.localdomain") || name.ends_with(".localhost");
+    origin.address().map_or(by_name, |address| address.to_canonical().is_loopback() || address.is_unspecified())
+}
+
+fn goes_by_proxy(about: &BlockerContext, origin: &Origin) -> bool {
+    let parameters = &about.context.observation.stack.parameters;
+    let is_exempt = |entry: &Text| {
+        let domain = entry.trim_start_matches(['*', '.']).to_lowercase();
+        let in_range =
+            entry.parse::<ipnet::IpNet>().is_ok_and(|range| origin.address().is_some_and(|ip| range.contains(&ip)));
+        *entry == "*" || origin.host == &*domain || origin.host.ends_with(&format!(".{domain}")) || in_range
+    };
+    parameters.has_proxy && !parameters.no_proxy.iter().any(is_exempt)
+}
+
+fn loopback(callback: &Callback) -> Option<Cause> {
+    is_loopback(&callback.origin).then(|| {
+        let summary =
+            format!("The guest was told to call {}, which inside the guest is the guest itself.", callback.origin.host);
+        cause(CauseId::CallbackLoopback, Likely, summary, vec![given(callback)], LIST_ENDPOINTS.into())
+    })
+}
+
+fn unresolvable(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+    let name = callback.origin.host.trim_end_matches('.');
+    let is_private = name.rsplit_once('.').is_none_or(|(_, ending)| PRIVATE_ENDINGS.contains(&ending));
+    if callback.origin.address().is_some() || !is_private {
+        return None;
+    }
+    let (resolvers, source, next): (Vec<IpAddr>, _, _) = match subnets(about).next() {
+        // A subnet that names no resolver hands out Neutron's own, which may know the name.
+        Some(_) if subnets(about).any(|subnet| subnet.resolvers.is_empty()) => return None,
+        Some(first) => (
+            subnets(about).flat_map(|subnet| subnet.resolvers.iter().copied()).collect(),
+            format!("subnet {} hands out", first.id),
+            openstack("subnet show", &first.id),
+        ),
+        None => (
+            about.context.observation.stack.parameters.resolvers.clone(),
+            "parameter dns_nameserver is".into(),
+            show_parameters(about),
+        ),
+    };
+    let resolvers: Vec<String> = resolvers.iter().map(ToString::to_string).collect();
+    let list = resolvers.join(", ");
+    let why = match resolvers.len() {
+        0 => return None,
+        1 => format!("its only resolver, {list}, is public"),
+        _ => format!("its resolvers, {list}, are all public"),
+    };
+    resolvers.iter().all(|resolver| PUBLIC_RESOLVERS.contains(&resolver.as_str())).then(|| {
+        let summary = format!("The guest cannot resolve \"{name}\": {why}.");
+        cause(CauseId::CallbackUnresolvable, Likely, summary, vec![given(callback), format!("{source} {list}")], next)
+    })
+}
+
+fn inside_subnet(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+    let address = callback.origin.address()?;
+    let (cidr, source) = if subnets(about).next().is_some() {
+        let mut around = subnets(about).filter(|subnet| subnet.cidr.contains(&address));
+        let subnet = around.clone().next()?;
+        // Only a route more specific than the subnet itself wins over it.
+        let mut routes = subnets(about).flat_map(|subnet| &subnet.host_routes);
+        let is_routed = routes.any(|route| route.contains(&address) && route.prefix_len() > subnet.cidr.prefix_len());
+        if is_routed || around.any(|subnet| subnet.is_provider) || about.guest?.neighbours.contains(&address) {
+            return None;
+        }
+        (subnet.cidr, format!("subnet {} is {}, and no port on it holds {address}", subnet.id, subnet.cidr))
+    } else {
+        let cidr = about.context.observation.stack.parameters.subnet.filter(|cidr| cidr.contains(&address))?;
+        (cidr, format!("parameter fixed_subnet_cidr is {cidr}"))
+    };
+    let summary =
+        format!("{address} lies inside the guest's own subnet {cidr}, so it never uses its router to get there.");
+    Some(cause(
+        CauseId::CallbackInsideGuestSubnet,
+        Likely,
+        summary,
+        vec![given(callback), source],
+        LIST_ENDPOINTS.into(),
+    ))
+}
+
+fn no_route(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+    let may_reach = |subnet: &Subnet| {
+        subnet.exit == Exit::Open
+            || match callback.origin.address() {
+                Some(address) => subnet.host_routes.iter().chain([&subnet.cidr]).any(|range| range.contains(&address)),
+                None => subnet.is_provider || !subnet.host_routes.is_empty(),
+            }
+    };
+    let subnet = subnets(about).next().filter(|_| !subnets(about).any(may_reach))?;
+    let (why, next) = match &subnet.exit {
+        Exit::ClosedRouter(router) => ("its router has no external gateway", openstack("router show", router)),
+        Exit::NoGateway => ("it has no gateway", openstack("subnet show", &subnet.id)),
+        Exit::NoRouter | Exit::Open => {
+            ("no router is attached to it", openstack("port list --network", &subnet.network_id))
+        }
+    };
+    let summary = format!("Nothing leads out of the guest's subnet {}: {why}.", subnet.cidr);
+    Some(cause(CauseId::NoRouteOut, Likely, summary, vec![given(callback)], next))
+}
+
+fn internal_endpoint(callback: &Callback, catalog: &[Endpoint]) -> Option<Cause> {
+    let mut matching = catalog.iter().filter(|endpoint| endpoint.origin == callback.origin);
+    let inner = matching.clone().next().filter(|_| !matching.any(|endpoint| endpoint.interface == "public"))?;
+    let public = catalog.iter().find(|public| {
+        public.interface == "public" && (&public.service, &public.region) == (&inner.service, &inner.region)
+    })?;
+    let summary = format!(
+        "The guest was given the {} {} endpoint, which guests can rarely reach.",
+        inner.interface, inner.service
+    );
+    let evidence = vec![given(callback), format!("the public endpoint is {}", public.origin)];
+    Some(cause(
+        CauseId::CallbackInternalEndpoint,
+        Likely,
+        summary,
+        evidence,
+        openstack("endpoint list --service", &inner.service),
+    ))
+}
+
+fn region_missing(way: &CallbackRoute, catalog: &[Endpoint]) -> Option<Cause> {
+    let region = way.region.as_ref().filter(|_| way.uses_catalog)?;
+    let regions: Vec<&str> = public_heat(catalog).map(|endpoint| endpoint.region.as_str()).collect();
+    if regions.is_empty() || regions.contains(&region.as_str()) {
+        return None;
+    }
+    let summary = match region.as_str() {
+        "" => "The guest was given no region to find Heat in: heat.conf lacks region_name_for_services.".to_owned(),
+        _ => format!("The guest was told to find Heat in region \"{region}\", which has no public Heat endpoint."),
+    };
+    let evidence = vec![format!("Heat has public endpoints in: {}", regions.join(", "))];
+    Some(cause(CauseId::CallbackRegionMissing, Likely, summary, evidence, LIST_ENDPOINTS.into()))
+}
+
+/// Only `likely`: the probe shows what this host sees, and the guest's path and trust may differ.
+fn failed_probe(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+    let probe = about.context.observation.evidence.probes.iter().find(|probe| probe.origin == callback.origin)?;
+    let (id, what) = match probe.is_tls_fault {
+        true => (CauseId::CallbackTls, "fails its TLS check from here"),
+        false => (CauseId::CallbackServiceDown, "is down, as seen from here"),
+    };
+    let summary = format!("{}, which the guest must call, {what}.", probe.origin);
+    let next = format!("curl -v {}", shell_word(&format!("{}/", probe.origin)));
+    Some(cause(id, Likely, summary, vec![probe.detail.to_string(), given(callback)], next))
+}

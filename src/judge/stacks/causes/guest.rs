@@ -1,0 +1,98 @@
+//! Is the server running, set up for deployments, and did its guest boot?
+
+use super::{BlockerContext, cause, openstack};
+use crate::model::cause::Confidence::{Likely, Observed};
+use crate::model::cause::{Cause, CauseId};
+use crate::model::observation::{Agent, ConsolePhrase, Guest};
+use crate::model::report::Kind;
+use crate::model::status::Action;
+
+const NOT_RUNNING: [&str; 8] =
+    ["SHUTOFF", "ERROR", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "DELETED"];
+
+pub(super) fn is_about_guest(id: CauseId) -> bool {
+    matches!(id, CauseId::ServerNotRunning | CauseId::AgentNotConfigured | CauseId::GuestBootFailed)
+}
+
+pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
+    let Some(guest) = about.guest else { return Vec::new() };
+    let sightings = guest.console.iter().filter_map(|sighting| on_console(about, sighting));
+    not_running(about, guest).into_iter().chain(not_configured(about, guest)).chain(sightings).collect()
+}
+
+fn not_running(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
+    let name = about.server_name();
+    // What was done to a server after the action ended is not why it ended.
+    let changed_at = guest.nova.as_ref().and_then(|nova| Some(nova.last_action.as_ref()?.1));
+    if about.context.run.ended_at.is_some_and(|end| guest.is_gone || changed_at > Some(end)) {
+        return None;
+    }
+    let (summary, evidence) = match &guest.nova {
+        _ if guest.is_gone => {
+            (format!("Server {name} no longer exists in Nova."), vec!["Nova answers 404 for it".to_owned()])
+        }
+        Some(nova) if NOT_RUNNING.contains(&nova.status.as_str()) && nova.task.is_none() => {
+            let fault = nova.fault.as_ref().map(|fault| format!("Nova's fault: {fault}"));
+            let action = nova.last_action.as_ref().map(|(action, at)| format!("its last action was {action}, at {at}"));
+            let state = format!("Nova shows {} with no task under way", nova.status);
+            (
+                format!("Server {name} is {}, so nothing on it can signal.", nova.status),
+                [Some(state), fault, action].into_iter().flatten().collect(),
+            )
+        }
+        _ => return None,
+    };
+    Some(cause(
+        CauseId::ServerNotRunning,
+        Observed,
+        summary,
+        evidence,
+        openstack("server event list", about.server_id()),
+    ))
+}
+
+fn not_configured(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
+    // An agent baked into the image needs no set-up from Heat, and shows itself by answering.
+    let has_answered = guest.deployments.iter().any(|deployment| deployment.answered);
+    (about.waiting.kind == Kind::SoftwareDeployment && guest.agent == Some(Agent::NotConfigured) && !has_answered).then(
+        || {
+            let name = about.server_name();
+            let summary = format!(
+                "Server {name} was never told to fetch deployments: its user_data_format is not SOFTWARE_CONFIG."
+            );
+            let evidence = vec!["its metadata in Heat has no os-collect-config section".to_owned()];
+            cause(
+                CauseId::AgentNotConfigured,
+                Observed,
+                summary,
+                evidence,
+                openstack("stack template show", &about.waiting.branch.id),
+            )
+        },
+    )
+}
+
+fn on_console(about: &BlockerContext, sighting: &ConsolePhrase) -> Option<Cause> {
+    // After the first boot the console's text may be months old. Only a boot that died still tells us something.
+    let is_first_boot = about.context.run.action == Action::Create;
+    let has_got_through = about.last_answer().is_some() || about.guest?.calls.is_some_and(|calls| calls.last.is_some());
+    let (confidence, what) = match sighting.cause {
+        CauseId::GuestBootFailed => (Observed, "did not boot"),
+        CauseId::GuestNetworkFailed if is_first_boot && !has_got_through => {
+            (Likely, "could not reach something that it needs")
+        }
+        CauseId::GuestScriptFailed if is_first_boot && about.last_answer().is_none() => {
+            (Likely, "had a start-up script fail")
+        }
+        _ => return None,
+    };
+    let summary = format!("Server {} {what}: its console shows \"{}\".", about.server_name(), sighting.phrase);
+    let evidence = vec![format!("the latest boot printed \"{}\"", sighting.phrase)];
+    Some(cause(
+        sighting.cause,
+        confidence,
+        summary,
+        evidence,
+        openstack("console log show --lines 200", about.server_id()),
+    ))
+}

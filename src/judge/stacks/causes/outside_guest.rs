@@ -1,0 +1,163 @@
+//! Causes outside the guest: an operator's hook, another service, Heat itself, or too little time.
+
+use std::time::Duration;
+
+use super::{BlockerContext, RunContext, cause, openstack};
+use crate::model::cause::Confidence::{Likely, Observed};
+use crate::model::cause::{Cause, CauseId};
+use crate::model::report::{Kind, Verdict};
+use crate::model::status::Status;
+use crate::model::wording::span;
+use crate::time::Time;
+
+const LIST_ENGINES: &str = "openstack orchestration service list";
+/// A live engine notices a signal within seconds.
+const NOTICES_SIGNAL_WITHIN: Duration = Duration::from_secs(60);
+
+pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
+    [hook(about), service_slow(about), signal_unnoticed(about), engines_restarted(about), cannot_fit(about)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn hook(about: &BlockerContext) -> Option<Cause> {
+    let name = about.blocker.hook.as_ref()?;
+    let summary = format!("A {name} hook pauses it on purpose, until someone clears the hook.");
+    let evidence = vec![format!("Heat paused {} at {}", about.waiting.path, about.waiting.since)];
+    Some(cause(
+        CauseId::HookWaiting,
+        Observed,
+        summary,
+        evidence,
+        openstack("stack event list", &about.waiting.branch.id),
+    ))
+}
+
+fn service_slow(about: &BlockerContext) -> Option<Cause> {
+    let object = || {
+        Some((
+            about.wait?.object_id.as_ref().or(about.waiting.resource.physical_id.as_ref())?,
+            about.wait?.object_status.as_ref()?,
+        ))
+    };
+    let (service, noun, verb, id, state) = match about.waiting.kind {
+        Kind::Server => {
+            let nova = about.guest?.nova.as_ref().filter(|nova| nova.status == "BUILD" || nova.task.is_some())?;
+            let task = nova.task.as_ref().map(|task| format!(" ({task})")).unwrap_or_default();
+            ("Nova", "server", "server event list", about.server_id(), format!("{}{task}", nova.status))
+        }
+        Kind::Volume => {
+            let (id, status) = object().filter(|(_, status)| {
+                status.ends_with("ing") && !status.starts_with("error") || **status == "reserved"
+            })?;
+            ("Cinder", "volume", "volume show", id.as_str(), status.to_string())
+        }
+        Kind::LoadBalancer => {
+            let (id, status) = object().filter(|(_, status)| status.starts_with("PENDING_"))?;
+            ("Octavia", "load balancer", "loadbalancer status show", id.as_str(), status.to_string())
+        }
+        _ => return None,
+    };
+    let summary = format!("Heat is waiting for {service}, where the {noun} is still {state}.");
+    Some(cause(CauseId::ServiceSlow, Observed, summary, vec![format!("{noun} {id} is {state}")], openstack(verb, id)))
+}
+
+fn lost_work(summary: &str, evidence: String) -> Cause {
+    cause(CauseId::HeatLostWork, Likely, summary.to_owned(), vec![evidence], LIST_ENGINES.into())
+}
+
+fn signal_unnoticed(about: &BlockerContext) -> Option<Cause> {
+    let record = about.record().filter(|record| record.answered && record.changed_at >= about.waiting.since)?;
+    let is_unnoticed = about.waiting.resource.status == Status::InProgress
+        && about.context.now.since(record.changed_at) > NOTICES_SIGNAL_WITHIN;
+    is_unnoticed.then(|| {
+        let evidence = format!("deployment {} has been {} since {}", record.id, record.status, record.changed_at);
+        lost_work("The guest has signalled, but no heat-engine has picked the signal up.", evidence)
+    })
+}
+
+fn engines_restarted(about: &BlockerContext) -> Option<Cause> {
+    let oldest = about.context.observation.evidence.engines?.oldest_start?;
+    (about.context.run.is_running() && oldest > about.waiting.since).then(|| {
+        let evidence = format!("the oldest running engine started at {oldest}");
+        lost_work("The heat-engine that began this wait is gone, so it will neither finish nor time out.", evidence)
+    })
+}
+
+fn too_short(
+    context: &RunContext,
+    confidence: crate::model::cause::Confidence,
+    summary: String,
+    evidence: String,
+) -> Cause {
+    let next = openstack("stack show --no-resolve-outputs -c timeout_mins", &context.observation.stack.id);
+    cause(CauseId::TimeoutTooShort, confidence, summary, vec![evidence], next)
+}
+
+/// This one step needs more time than it had when it began.
+fn cannot_fit(about: &BlockerContext) -> Option<Cause> {
+    let had = about.blocker.deadline?.since(about.waiting.since);
+    let delay = about.wait.and_then(|wait| wait.delay_seconds).filter(|_| about.waiting.kind == Kind::Delay);
+    let (seconds, confidence, takes) = match delay {
+        Some((shortest, _)) if about.context.observation.stack.timeout_mins.is_some() => {
+            (shortest, Observed, "lasts at least")
+        }
+        Some((shortest, _)) => (shortest, Likely, "lasts at least"),
+        None => (about.blocker.usual_seconds?, Likely, "usually takes"),
+    };
+    let needs = Duration::from_secs(seconds.into());
+    (needs > had).then(|| {
+        let summary = format!("This step {takes} {}, and had only {} when it began.", span(needs), span(had));
+        too_short(
+            about.context,
+            confidence,
+            summary,
+            format!("{} began at {}", about.waiting.path, about.waiting.since),
+        )
+    })
+}
+
+impl RunContext<'_> {
+    /// The causes that belong to no one blocker.
+    pub fn causes_of_stack(
+        &self,
+        verdict: Verdict,
+        idle_since: Option<Time>,
+        finish: Option<Time>,
+        deadline: Option<Time>,
+    ) -> Option<Cause> {
+        match (verdict, idle_since, deadline) {
+            (Verdict::Overdue | Verdict::Abandoned, _, Some(deadline)) => {
+                let (confidence, summary) = match self.observation.stack.timeout_mins {
+                    Some(_) => (Observed, "Heat did not time the stack out, so no engine is working on it any more."),
+                    None => (
+                        Likely,
+                        "Heat did not time the stack out: it has lost it, or stacks.default_timeout is too low.",
+                    ),
+                };
+                Some(Cause {
+                    confidence,
+                    ..lost_work(summary, format!("it is still in progress, and its deadline was {deadline}"))
+                })
+            }
+            (Verdict::Stalled | Verdict::AtRisk, Some(since), _)
+                if self.now.since(since) > NOTICES_SIGNAL_WITHIN || verdict == Verdict::Stalled =>
+            {
+                let summary = "No resource is running and nothing happens: Heat has lost the work, or a rolling update has paused.";
+                Some(lost_work(summary, format!("the last event was at {since}")))
+            }
+            (_, _, Some(deadline)) => finish.filter(|&finish| finish > deadline && self.now < deadline).map(|finish| {
+                let (needs, has) = (span(finish.since(self.now)), span(deadline.since(self.now)));
+                let summary = format!("At the usual pace it needs {needs} more, and has {has}.");
+                too_short(
+                    self,
+                    Likely,
+                    summary,
+                    format!("like stacks would finish at {finish}, after the deadline of {deadline}"),
+                )
+            }),
+            _ => None,
+        }
+    }
+}

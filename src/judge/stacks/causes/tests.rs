@@ -1,0 +1,350 @@
+//! For each cause, a case where it must appear and the near misses where it must not.
+
+use std::sync::Arc;
+
+use crate::model::cause::CauseId::{self, *};
+use crate::model::observation::*;
+use crate::model::status::{Action, Status};
+use crate::testing::scenes::*;
+
+type Change<'a> = &'a dyn Fn(&mut Observation);
+
+fn origin(url: &str) -> Origin {
+    Origin::of(url).unwrap()
+}
+
+fn record(id: &str, answered: bool, minutes: u64) -> Deployment {
+    let status = if answered { Status::Complete } else { Status::InProgress };
+    Deployment { id: id.into(), config_id: "c".into(), status, answered, changed_at: at(minutes) }
+}
+
+/// A deployment that has waited from minute 2 on a sound guest, with no cause to be found.
+fn sound() -> Observation {
+    let mut observation = running(vec![deployment("config", 2)]);
+    let endpoint = |interface: &str, url| Endpoint {
+        service: "orchestration".into(),
+        interface: interface.into(),
+        region: "RegionOne".into(),
+        origin: origin(url),
+    };
+    observation.evidence.catalog =
+        [endpoint("public", "https://api.example.com:8004"), endpoint("internal", "http://192.0.2.9:8004")].into();
+    let subnet = Subnet {
+        id: "s".into(),
+        cidr: "10.0.0.0/24".parse().unwrap(),
+        resolvers: vec!["8.8.8.8".parse().unwrap()],
+        ..Subnet::default()
+    };
+    let guest = Guest {
+        nova: Some(NovaServer { name: "vm".into(), status: "ACTIVE".into(), ..NovaServer::default() }),
+        deployments: vec![record("config-id", false, 2)],
+        subnets: vec![Arc::new(subnet)],
+        ..Guest::default()
+    };
+    observation.evidence.guests.insert("vm".into(), Box::new(guest));
+    calls(&mut observation, "https://api.example.com:5000");
+    observation
+}
+
+fn guest(observation: &mut Observation) -> &mut Guest {
+    observation.evidence.guests.get_mut("vm").unwrap()
+}
+
+fn subnet(observation: &mut Observation) -> &mut Subnet {
+    Arc::make_mut(&mut guest(observation).subnets[0])
+}
+
+fn nova(observation: &mut Observation) -> &mut NovaServer {
+    guest(observation).nova.as_mut().unwrap()
+}
+
+fn wait(observation: &mut Observation) -> &mut Wait {
+    observation.run.root.resources[0].wait.as_mut().unwrap()
+}
+
+fn calls(observation: &mut Observation, url: &str) {
+    let callbacks = vec![Callback { source: "deploy_auth_url".into(), origin: origin(url) }];
+    wait(observation).way_back = Some(CallbackRoute {
+        transport: "HEAT_SIGNAL".into(),
+        callbacks,
+        uses_catalog: true,
+        region: Some("RegionOne".into()),
+    });
+}
+
+fn answered(observation: &mut Observation) {
+    guest(observation).deployments.push(record("first", true, 1));
+    guest(observation).answered_by = Some("HEAT_SIGNAL".into());
+}
+
+fn proxied(observation: &mut Observation) {
+    observation.stack.parameters.has_proxy = true;
+}
+
+fn becomes(observation: &mut Observation, written_type: &str) {
+    observation.run.root.resources[0].written_type = written_type.into();
+}
+
+fn ids(observation: &Observation) -> Vec<CauseId> {
+    report(observation, 5).causes.iter().map(|cause| cause.id).collect()
+}
+
+#[track_caller]
+fn check(id: CauseId, case: Change, near_misses: &[Change]) {
+    let mut observation = sound();
+    assert_eq!(ids(&observation), []);
+    case(&mut observation);
+    assert_eq!(ids(&observation), [id]);
+    for (index, near_miss) in near_misses.iter().enumerate() {
+        let mut missed = observation.clone();
+        near_miss(&mut missed);
+        assert!(!ids(&missed).contains(&id), "near miss {index} still gives {id}");
+    }
+}
+
+#[test]
+fn callback_unresolvable() {
+    let own_resolver: Change = &|o| subnet(o).resolvers.push("10.0.0.2".parse().unwrap());
+    check(
+        CallbackUnresolvable,
+        &|o| calls(o, "http://controller:5000"),
+        &[own_resolver, &|o| subnet(o).resolvers.clear(), &proxied, &answered],
+    );
+    let exempt: Change = &|o| {
+        calls(o, "http://keystone.internal");
+        proxied(o);
+        o.stack.parameters.no_proxy = vec![".internal".into()];
+    };
+    check(CallbackUnresolvable, exempt, &[]);
+}
+
+#[test]
+fn callback_inside_guest_subnet() {
+    let near_misses: [Change; 5] = [
+        &|o| guest(o).neighbours.push("10.0.0.10".parse().unwrap()),
+        &|o| subnet(o).host_routes.push("10.0.0.10/32".parse().unwrap()),
+        &|o| subnet(o).is_provider = true,
+        &proxied,
+        &answered,
+    ];
+    check(CallbackInsideGuestSubnet, &|o| calls(o, "http://10.0.0.10:5000"), &near_misses);
+}
+
+#[test]
+fn a_signal_by_another_transport_proves_nothing() {
+    let mut observation = sound();
+    calls(&mut observation, "http://localhost:8000");
+    answered(&mut observation);
+    guest(&mut observation).answered_by = Some("TEMP_URL_SIGNAL".into());
+    assert!(ids(&observation).contains(&CallbackLoopback));
+}
+
+#[test]
+fn callback_loopback() {
+    for url in ["http://127.0.0.1:8000", "http://[::1]", "http://localhost", "http://0.0.0.0"] {
+        check(CallbackLoopback, &|o| calls(o, url), &[&answered, &|o| calls(o, "http://localhost.example.com")]);
+    }
+}
+
+#[test]
+fn callback_internal_endpoint() {
+    let one_for_both: Change = &|o| Arc::make_mut(&mut o.evidence.catalog)[0].origin = origin("http://192.0.2.9:8004");
+    check(CallbackInternalEndpoint, &|o| calls(o, "http://192.0.2.9:8004/v1"), &[one_for_both, &answered]);
+}
+
+#[test]
+fn callback_region_missing() {
+    for region in ["", "Elsewhere"] {
+        let signed_url: Change = &|o| wait(o).way_back.as_mut().unwrap().uses_catalog = false;
+        check(
+            CallbackRegionMissing,
+            &|o| wait(o).way_back.as_mut().unwrap().region = Some(region.into()),
+            &[signed_url, &answered],
+        );
+    }
+}
+
+#[test]
+fn no_route_out() {
+    let second_nic: Change = &|o| guest(o).subnets.push(Arc::default());
+    for exit in [Exit::NoGateway, Exit::NoRouter, Exit::ClosedRouter("r".into())] {
+        check(NoRouteOut, &|o| subnet(o).exit = exit.clone(), &[second_nic, &proxied, &answered]);
+    }
+}
+
+#[test]
+fn callback_service_down_and_tls() {
+    for (id, is_tls_fault) in [(CallbackServiceDown, false), (CallbackTls, true)] {
+        let probe = Probe { origin: origin("https://api.example.com:8004"), is_tls_fault, detail: "why".into() };
+        let unused: Change = &|o| o.evidence.probes[0].origin = origin("https://api.example.com:8000");
+        check(id, &|o| o.evidence.probes.push(probe.clone()), &[unused, &answered]);
+    }
+}
+
+#[test]
+fn server_not_running() {
+    let starting: Change = &|o| nova(o).task = Some("powering-on".into());
+    check(ServerNotRunning, &|o| nova(o).status = "SHUTOFF".into(), &[starting, &|o| guest(o).nova = None]);
+    let ended: Change = &|o| *o = failed(o.clone(), 4, "Timed out");
+    check(ServerNotRunning, &|o| guest(o).is_gone = true, &[ended]);
+    let stopped: Change = &|o| (nova(o).status, nova(o).last_action) = ("SHUTOFF".into(), Some(("stop".into(), at(5))));
+    check(ServerNotRunning, stopped, &[ended]);
+}
+
+#[test]
+fn agent_not_configured() {
+    check(
+        AgentNotConfigured,
+        &|o| guest(o).agent = Some(Agent::NotConfigured),
+        &[&answered, &|o| becomes(o, "OS::Heat::WaitCondition")],
+    );
+}
+
+#[test]
+fn the_console() {
+    let shows =
+        |cause| move |o: &mut Observation| guest(o).console.push(ConsolePhrase { cause, phrase: "words".into() });
+    check(GuestBootFailed, &shows(GuestBootFailed), &[&|o| guest(o).console.clear()]);
+    for id in [GuestNetworkFailed, GuestScriptFailed] {
+        check(id, &shows(id), &[&answered, &|o| o.run.action = Action::Update]);
+    }
+}
+
+#[test]
+fn agent_never_called() {
+    let logged = |last, covered_from| {
+        move |o: &mut Observation| guest(o).calls = Some(AgentCalls { last, before_last: None, covered_from })
+    };
+    check(
+        AgentNeverCalled,
+        &logged(None, Some(at(0))),
+        &[&logged(None, None), &logged(None, Some(at(3))), &logged(Some(at(1)), Some(at(0)))],
+    );
+}
+
+#[test]
+fn script_running() {
+    check(ScriptRunning, &answered, &[&|o| o.run.started_at = at(2), &|o| nova(o).status = "SHUTOFF".into()]);
+    let polled = |last, before_last| {
+        move |o: &mut Observation| {
+            guest(o).calls = Some(AgentCalls { last: Some(at(last)), before_last, covered_from: None })
+        }
+    };
+    check(ScriptRunning, &polled(3, None), &[&polled(1, None), &polled(5, Some(at(4)))]);
+}
+
+#[test]
+fn queued_behind() {
+    check(
+        QueuedBehind,
+        &|o| guest(o).deployments.push(record("other", false, 1)),
+        &[&|o| guest(o).deployments[1].changed_at = at(3)],
+    );
+}
+
+#[test]
+fn signals_partial() {
+    let one_of_three: Change = &|o| {
+        becomes(o, "OS::Heat::WaitCondition");
+        (wait(o).signals_received, wait(o).signals_expected) = (Some(1), Some(3));
+    };
+    check(
+        SignalsPartial,
+        one_of_three,
+        &[&|o| wait(o).signals_received = Some(0), &|o| wait(o).signals_received = None],
+    );
+}
+
+#[test]
+fn hook_waiting() {
+    let paused: Change =
+        &|o| o.run.root.resources[0].hook = Some(Box::new(Hook { name: "pre-update".into(), since: at(1) }));
+    check(HookWaiting, paused, &[&|o| o.run.started_at = at(2)]);
+}
+
+#[test]
+fn service_slow() {
+    for (written_type, busy, done) in
+        [("OS::Cinder::Volume", "creating", "available"), ("OS::Octavia::Pool", "PENDING_UPDATE", "ACTIVE")]
+    {
+        let case: Change = &|o| {
+            becomes(o, written_type);
+            wait(o).object_status = Some(busy.into());
+        };
+        check(ServiceSlow, case, &[&|o| wait(o).object_status = Some(done.into())]);
+    }
+    let building: Change = &|o| {
+        becomes(o, "OS::Nova::Server");
+        o.run.root.resources[0].physical_id = Some("vm".into());
+        nova(o).status = "BUILD".into();
+    };
+    check(ServiceSlow, building, &[&|o| nova(o).status = "ACTIVE".into()]);
+}
+
+#[test]
+fn heat_lost_work() {
+    let signalled = |minutes| move |o: &mut Observation| guest(o).deployments[0] = record("config-id", true, minutes);
+    check(HeatLostWork, &signalled(3), &[&signalled(5)]);
+    let engines = |minutes| {
+        move |o: &mut Observation| o.evidence.engines = Some(Engines { up: 4, oldest_start: Some(at(minutes)) })
+    };
+    check(HeatLostWork, &engines(3), &[&engines(1)]);
+    check(HeatLostWork, &|o| o.stack.timeout_mins = Some(3), &[&|o| o.stack.timeout_mins = Some(5)]);
+}
+
+#[test]
+fn timeout_too_short() {
+    let delay = |seconds| {
+        move |o: &mut Observation| {
+            becomes(o, "OS::Heat::Delay");
+            wait(o).delay_seconds = Some((seconds, seconds));
+        }
+    };
+    check(TimeoutTooShort, &delay(3600), &[&delay(3400)]);
+}
+
+#[test]
+fn magnums_parameters_alone_give_the_reference_causes_until_a_deployment_succeeds() {
+    let mut observation = running(vec![deployment("config", 2)]);
+    let callbacks = ["http://controller:5000/v3", "http://10.0.0.10:9511/v1"]
+        .map(|url| Callback { source: "parameter".into(), origin: origin(url) });
+    let (resolvers, subnet) = (vec!["8.8.8.8".parse().unwrap()], "10.0.0.0/24".parse().ok());
+    observation.stack.parameters =
+        Parameters { callbacks: callbacks.into(), resolvers, subnet, ..Parameters::default() };
+    assert_eq!(ids(&observation), [CallbackUnresolvable, CallbackInsideGuestSubnet]);
+    observation.run.root.resources.push(resource("earlier", DEPLOYMENT, "CREATE_COMPLETE", 0));
+    assert_eq!(ids(&observation), []);
+}
+
+#[test]
+fn only_a_dead_guest_or_two_faults_on_the_way_back_shorten_the_allowance() {
+    let allowed = |change: Change| {
+        let mut observation = sound();
+        change(&mut observation);
+        report(&observation, 5).blockers[0].stalls_at.unwrap().since(at(2)).as_secs() / 60
+    };
+    assert_eq!(allowed(&|o| calls(o, "http://controller")), 15);
+    assert_eq!(allowed(&|o| guest(o).agent = Some(Agent::NotConfigured)), 15);
+    assert_eq!(allowed(&|o| nova(o).status = "ERROR".into()), 2);
+    let two: Change = &|o| {
+        calls(o, "http://controller");
+        subnet(o).exit = Exit::NoRouter;
+    };
+    assert_eq!(allowed(two), 5);
+}
+
+#[test]
+fn a_tenants_server_id_stays_one_argument() {
+    for id in ["$(reboot); 'x'", "--os-cloud=other"] {
+        let words = shlex::split(&super::openstack("server show", id)).unwrap();
+        assert_eq!((words.last().unwrap().as_str(), words[3] == "--"), (id, id.starts_with('-')));
+    }
+}
+
+#[test]
+fn every_cause_is_in_the_manual() {
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/causes.md")).unwrap();
+    for id in <CauseId as strum::IntoEnumIterator>::iter() {
+        assert!(manual.contains(&format!("### {id}\n")), "docs/causes.md lacks {id}");
+    }
+}

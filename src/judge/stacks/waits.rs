@@ -1,0 +1,74 @@
+//! Puts Heat's actions and blockers in the terms of the timing rules.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::blockers::Waiting;
+use crate::judge::timing::{Operation, Patience, Timeout, Wait};
+use crate::model::cause::{Cause, CauseId, Confidence};
+use crate::model::observation::{Profile, Run};
+use crate::model::report::Kind;
+use crate::model::status::Action;
+use crate::settings::Rules;
+
+/// Heat checks a delay's timer only now and then.
+const DELAY_MARGIN: Duration = Duration::from_secs(60);
+
+/// Heat counts from the start of the root's action, and does not time a CHECK.
+pub fn operation<'a>(profile: &'a Profile, run: &Run, rules: Rules<'a>) -> Operation<'a> {
+    let own = profile.timeout_mins.map(|minutes| Duration::from_secs(u64::from(minutes) * 60));
+    let assumed = rules.stacks.default_timeout.0;
+    let timeout = if run.action == Action::Check {
+        Timeout::Untimed(own.unwrap_or(assumed))
+    } else {
+        own.map_or(Timeout::Assumed(assumed), Timeout::Enforced)
+    };
+    Operation { identity: profile.identity(), started_at: run.started_at, timeout, rules }
+}
+
+pub fn wait<'a>(waiting: &'a Waiting, causes: &[Cause]) -> Wait<'a> {
+    let resource = waiting.resource;
+    Wait {
+        path: &waiting.path,
+        kind: waiting.kind,
+        since: waiting.since,
+        failed_at: if resource.failed_by_itself() { resource.ended_at } else { None },
+        own_timeout: waiting.own_timeout(),
+        patience: patience(waiting, causes),
+    }
+}
+
+fn patience(waiting: &Waiting, causes: &[Cause]) -> Patience {
+    match waiting.kind {
+        Kind::Hook => Patience::Unlimited,
+        Kind::Delay => match waiting.resource.wait.as_ref().and_then(|wait| wait.delay_seconds) {
+            Some((_, longest)) => Patience::AtLeast(Duration::from_secs(longest.into()) + DELAY_MARGIN),
+            None => Patience::Unlimited,
+        },
+        _ => {
+            let likely = causes.iter().filter(|cause| cause.confidence == Confidence::Likely);
+            let route_faults: HashSet<_> = likely.map(|cause| cause.id).filter(|&id| is_route_fault(id)).collect();
+            Patience::Usual {
+                // One such cause may be a false alarm.
+                has_broken_route: route_faults.len() >= 2,
+                has_dead_guest: causes.iter().any(|cause| is_dead_guest(cause.id)),
+            }
+        }
+    }
+}
+
+fn is_route_fault(id: CauseId) -> bool {
+    matches!(
+        id,
+        CauseId::CallbackUnresolvable
+            | CauseId::CallbackInsideGuestSubnet
+            | CauseId::CallbackLoopback
+            | CauseId::CallbackInternalEndpoint
+            | CauseId::CallbackRegionMissing
+            | CauseId::NoRouteOut
+    )
+}
+
+fn is_dead_guest(id: CauseId) -> bool {
+    matches!(id, CauseId::ServerNotRunning | CauseId::GuestBootFailed)
+}

@@ -1,0 +1,14 @@
+//! Plain data that every other part shares: what was read, what is said of it, and how far it can be trusted.
+
+pub mod cause;
+pub mod coverage;
+pub mod dependencies;
+pub mod findings;
+pub mod observation;
+pub mod reason;
+pub mod report;
+pub mod snapshot;
+pub mod status;
+pub mod survey;
+pub mod versioned;
+pub mod wording;

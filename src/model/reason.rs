@@ -1,0 +1,91 @@
+//! What Heat's reason strings mean. Nothing else looks inside them.
+
+use crate::text::Text;
+
+/// Why a stack or a resource is FAILED.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    /// An error of its own. Another service's timeout, which ends in "… request timed out", is one.
+    Error,
+    /// Heat's timeout for the action ran out.
+    TimedOut,
+    /// A wait condition's own timeout ran out.
+    NoSignalInTime,
+    /// It was still running when a timeout or another's failure stopped it.
+    CutOff,
+}
+
+impl Ending {
+    pub fn of(reason: &str) -> Self {
+        if reason.split(' ').nth(1) == Some("aborted") || reason.ends_with(" cancelled") {
+            Self::CutOff
+        } else if ["WaitConditionTimeout", "SwiftSignalTimeout"].iter().any(|name| reason.contains(name)) {
+            Self::NoSignalInTime
+        } else if tells_of_timeout(reason) {
+            Self::TimedOut
+        } else {
+            Self::Error
+        }
+    }
+
+    pub fn is_timeout(self) -> bool {
+        matches!(self, Self::TimedOut | Self::NoSignalInTime)
+    }
+}
+
+/// Heat's own timeout, here or carried up from a nested stack or an aborted task.
+pub fn tells_of_timeout(reason: &str) -> bool {
+    let is_legacy = reason.strip_suffix(" timed out").is_some_and(|action| !action.contains(' '));
+    reason == "Timed out" || is_legacy || reason.ends_with(": Timed out") || reason.ends_with(" Timed out)")
+}
+
+/// A root's reason may be cut short, or say only that something below it was stopped.
+pub fn tells_of_cut_off(reason: &str) -> bool {
+    reason.contains("cancelled") || reason.contains("aborted")
+}
+
+/// A deployment's record was closed by its guest. NO_SIGNAL and a cancelled action close one without it.
+pub fn tells_of_signal(reason: &str) -> bool {
+    reason == "Outputs received" || reason.contains("non-zero status code")
+}
+
+/// What an event says of a hook.
+#[derive(Clone, Debug, PartialEq)]
+pub enum HookChange {
+    Paused(Text),
+    Cleared,
+    /// The action timed out or was cancelled during the pause.
+    GaveUp,
+}
+
+impl HookChange {
+    pub fn of(reason: &str) -> Option<Self> {
+        match reason.splitn(8, ' ').collect::<Vec<_>>()[..] {
+            [_, "paused", "until", "Hook", name, "is", "cleared"] => Some(Self::Paused(Text::shared(name))),
+            ["Hook", _, "is", "cleared"] => Some(Self::Cleared),
+            ["Failure", "occurred", "while", "waiting."] => Some(Self::GaveUp),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_heats_reasons_has_its_ending() {
+        for (reason, ending) in [
+            ("Timed out", Ending::TimedOut),
+            ("Create timed out", Ending::TimedOut),
+            ("resources.nodes: Timed out", Ending::TimedOut),
+            ("WaitConditionTimeout: resources.wait: 0 of 1 received", Ending::NoSignalInTime),
+            ("CREATE aborted (Task create from SoftwareDeployment Timed out)", Ending::CutOff),
+            ("Stack CREATE cancelled", Ending::CutOff),
+            ("ConnectTimeout: request timed out", Ending::Error),
+            ("ResourceInError: Build of instance 1 aborted: no volume", Ending::Error),
+        ] {
+            assert_eq!(Ending::of(reason), ending, "{reason}");
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! What the watchdog says of one stack. Its JSON is a public contract: add fields, never change them.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, IntoStaticStr};
+
+use super::cause::{Cause, CauseId};
+use crate::model::status::{Action, Status};
+use crate::text::Text;
+use crate::time::Time;
+
+/// The version of every JSON output.
+pub const SCHEMA: u32 = 1;
+
+/// The JSON of `status` and of /api/v1/stacks.
+#[derive(Serialize)]
+pub struct Listing<'a> {
+    pub schema: u32,
+    pub stacks: Vec<&'a Report>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub stack: Stack,
+    pub verdict: Verdict,
+    /// When Heat last confirmed all this, by Heat's clock.
+    pub observed_at: Time,
+    /// Longest wait first.
+    pub blockers: Vec<Blocker>,
+    /// Set while the stack runs but none of its resources does.
+    pub idle_since: Option<Time>,
+    pub causes: Vec<Cause>,
+    pub unchecked: Vec<Text>,
+    pub progress: Progress,
+    pub outlook: Outlook,
+    pub estimated_finish: Option<Time>,
+    pub setback: Option<Box<Failure>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stack {
+    pub id: Text,
+    pub name: Text,
+    pub project_id: Text,
+    pub project_name: Option<Text>,
+    pub region: Text,
+    pub action: Action,
+    pub status: Status,
+    /// Heat's reason, once the action has failed.
+    pub reason: Option<Text>,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+    /// None for an action that has no timeout.
+    pub deadline: Option<Time>,
+    /// The stack has no `timeout_mins`, so the deadline comes from `stacks.default_timeout`.
+    pub deadline_assumed: bool,
+    pub tags: Vec<Text>,
+    /// The UUID of the Magnum cluster.
+    pub cluster_uuid: Option<Text>,
+    /// It matches `stacks.important`.
+    pub important: bool,
+}
+
+/// Declared worst first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Overdue,
+    AtRisk,
+    Stalled,
+    TimedOut,
+    Failed,
+    #[default]
+    Unknown,
+    Progressing,
+    Completed,
+    Abandoned,
+}
+
+/// When each verdict begins if nothing moves. For an ended action: when it began, or would have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    pub stalled_at: Option<Time>,
+    pub at_risk_at: Option<Time>,
+    pub overdue_at: Option<Time>,
+    pub abandoned_at: Option<Time>,
+}
+
+/// An action that ended badly: the stack's current one, or the one that a rollback, update or delete has followed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub action: Action,
+    pub started_at: Time,
+    pub ended_at: Time,
+    /// `failed` or `timed_out`.
+    pub verdict: Verdict,
+    pub reason: Text,
+    /// Holds only the verdicts that were reached before the end.
+    pub reached: Outlook,
+    pub blocker: Option<Blocker>,
+    pub cause: Option<CauseId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Blocker {
+    pub path: Text,
+    /// The path with each group member's name as `*`.
+    pub step: Text,
+    /// How many resources of the tree are that same step, waiting or not.
+    pub alike: u32,
+    pub kind: Kind,
+    /// As the template wrote it.
+    #[serde(rename = "type")]
+    pub written_type: Text,
+    pub since: Time,
+    pub deadline: Option<Time>,
+    /// When its allowance runs out. None if it is meant to wait.
+    pub stalls_at: Option<Time>,
+    /// Heat's reason, if it failed.
+    pub reason: Option<Text>,
+    pub server: Option<Server>,
+    pub signals: Option<Signals>,
+    /// Such as `pre-create`.
+    pub hook: Option<Text>,
+    /// The id of the stack behind a `remote_stack`.
+    pub remote_stack: Option<Text>,
+    /// How long this step takes when it succeeds, once that has been learned.
+    pub usual_seconds: Option<u32>,
+    /// At most [`MAX_HELD_UP`].
+    pub holds_up: Vec<Text>,
+}
+
+pub const MAX_HELD_UP: usize = 100;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    SoftwareDeployment,
+    WaitCondition,
+    Hook,
+    Delay,
+    Server,
+    LoadBalancer,
+    Volume,
+    RemoteStack,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Server {
+    pub id: Text,
+    pub name: Option<Text>,
+    /// Nova's status. None if Nova does not know the server, or could not be asked.
+    pub status: Option<Text>,
+    pub host: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signals {
+    pub received: u32,
+    pub expected: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub complete: u32,
+    pub total: u32,
+}
+
+impl Verdict {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::TimedOut)
+    }
+
+    /// Running, and in need of someone.
+    pub fn is_stuck(self) -> bool {
+        matches!(self, Self::Stalled | Self::AtRisk | Self::Overdue)
+    }
+}
+
+impl Outlook {
+    pub fn verdict_at(&self, time: Time) -> Verdict {
+        [
+            (self.abandoned_at, Verdict::Abandoned),
+            (self.overdue_at, Verdict::Overdue),
+            (self.at_risk_at, Verdict::AtRisk),
+            (self.stalled_at, Verdict::Stalled),
+        ]
+        .into_iter()
+        .find(|(start, _)| start.is_some_and(|start| start <= time))
+        .map_or(Verdict::Progressing, |(_, verdict)| verdict)
+    }
+
+    /// Without what lies after `time`.
+    pub fn reached_by(&self, time: Time) -> Self {
+        let past = |start: Option<Time>| start.filter(|&start| start <= time);
+        Self {
+            stalled_at: past(self.stalled_at),
+            at_risk_at: past(self.at_risk_at),
+            overdue_at: past(self.overdue_at),
+            abandoned_at: past(self.abandoned_at),
+        }
+    }
+}
+
+impl Stack {
+    /// The project's name if it is known, else its id.
+    pub fn project(&self) -> &Text {
+        self.project_name.as_ref().unwrap_or(&self.project_id)
+    }
+}
+
+impl Failure {
+    /// It is the end of that action. A stack's row and its first event can differ by a minute on a busy Heat.
+    pub fn is_of(&self, action: Action, started_at: Time) -> bool {
+        action == self.action
+            && started_at.unix().abs_diff(self.started_at.unix()) <= 60
+            && (started_at <= self.started_at || started_at < self.ended_at)
+    }
+
+    /// It timed out, or failed after a stall. A quick failure is the tenant's own business.
+    pub fn is_incident(&self) -> bool {
+        self.verdict == Verdict::TimedOut || self.reached.stalled_at.is_some()
+    }
+}
+
+/// The blocker to name when there is room for one: the first to have stalled by `time`, else the longest wait.
+pub fn primary(blockers: &[Blocker], time: Time) -> Option<&Blocker> {
+    let stalled = blockers.iter().filter(|blocker| blocker.stalls_at.is_some_and(|at| at <= time));
+    stalled.min_by_key(|blocker| blocker.stalls_at).or(blockers.first())
+}
+
+impl Report {
+    /// The verdicts that the current action has reached.
+    pub fn reached(&self) -> Outlook {
+        self.outlook.reached_by(self.as_of())
+    }
+
+    /// The moment that waits are measured to: the end of the action, or the last read.
+    pub fn as_of(&self) -> Time {
+        match (&self.setback, self.verdict) {
+            (Some(setback), Verdict::Failed | Verdict::TimedOut) => setback.ended_at,
+            _ => self.stack.ended_at.unwrap_or(self.observed_at),
+        }
+    }
+
+    pub fn primary_blocker(&self) -> Option<&Blocker> {
+        primary(&self.blockers, self.as_of())
+    }
+
+    /// It is stuck, or its failure is still news at `now`.
+    pub fn is_incident(&self, now: Time, failed_for: Duration) -> bool {
+        let is_news = |setback: &Failure| setback.is_incident() && now < setback.ended_at + failed_for;
+        self.verdict.is_stuck() || self.setback.as_deref().is_some_and(is_news)
+    }
+
+    /// The stack's deadline, or a blocker's own if that comes first.
+    pub fn nearest_deadline(&self) -> Option<Time> {
+        self.blockers.iter().filter_map(|blocker| blocker.deadline).chain(self.stack.deadline).min()
+    }
+
+    /// The blockers, longest wait first, with three or more of one step as one family. No family is empty.
+    pub fn blocker_families(&self) -> Vec<Vec<&Blocker>> {
+        const FOLD_FROM: usize = 3;
+        let mut by_step: HashMap<&Text, Vec<&Blocker>> = HashMap::new();
+        for blocker in &self.blockers {
+            by_step.entry(&blocker.step).or_default().push(blocker);
+        }
+        let families = self.blockers.iter().filter_map(|blocker| match by_step.get(&blocker.step) {
+            Some(alike) if alike.len() < FOLD_FROM => Some(vec![blocker]),
+            _ => by_step.remove(&blocker.step),
+        });
+        families.collect()
+    }
+
+    /// Says why the stack could not be read, in place of any earlier such reason.
+    pub fn note_unreadable(&mut self, why: &impl std::fmt::Display) {
+        const WHAT: &str = "its present state";
+        self.unchecked.retain(|gap| !gap.starts_with(WHAT));
+        self.unchecked.insert(0, Text::shared(&format!("{WHAT} ({why})")));
+    }
+
+    /// Sorts worst first, then by the nearest deadline.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (self.verdict, self.stack.deadline.is_none(), self.stack.deadline, self.stack.id.clone())
+    }
+}

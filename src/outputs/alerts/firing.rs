@@ -1,0 +1,253 @@
+//! Which alerts fire: a pure function of what the daemon knows and the time.
+
+use std::time::Duration;
+
+use strum::{EnumIter, EnumString, IntoStaticStr};
+
+use super::widespread::WidespreadStall;
+use crate::model::cause::CauseId;
+use crate::model::findings::{Finding, FindingId};
+use crate::model::report::{Blocker, Failure, Outlook, Report, Verdict};
+use crate::model::status::Action;
+use crate::outputs::View;
+use crate::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, EnumIter, EnumString, IntoStaticStr)]
+pub enum Name {
+    HeatStackStalled,
+    HeatStackAtRisk,
+    HeatStackOverdue,
+    HeatStackFailed,
+    HeatStacksStalledWidely,
+    HeatStacksAbandoned,
+    LoadBalancerMemberMissing,
+    LoadBalancerMemberFaulty,
+    ClusterMachineStuck,
+    HeatWatchdogBlind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Critical,
+}
+
+/// What an alert is about. A daemon may be able to see one kind and not another.
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Subject {
+    Stack,
+    Cloud,
+    Cluster,
+    Watchdog,
+}
+
+pub struct Alert<'a> {
+    pub name: Name,
+    pub severity: Severity,
+    pub topic: Topic<'a>,
+    /// False if it rests on a reading that may be out of date.
+    pub is_sure: bool,
+}
+
+pub enum Topic<'a> {
+    Stack(StackAlert<'a>),
+    Widely(WidespreadStall<'a>),
+    Abandoned(usize),
+    /// One cluster's findings under this alert, the worst first. Never empty.
+    Cluster(Vec<&'a Finding>),
+    Blind {
+        instance: &'a str,
+        reason: &'static str,
+        detail: String,
+    },
+}
+
+/// One action of one stack: the running one, or one that has ended badly.
+#[derive(Clone, Copy)]
+pub struct StackAlert<'a> {
+    pub report: &'a Report,
+    pub setback: Option<&'a Failure>,
+}
+
+impl Name {
+    pub fn subject(self) -> Subject {
+        match self {
+            Self::HeatStackStalled | Self::HeatStackAtRisk | Self::HeatStackOverdue | Self::HeatStackFailed => {
+                Subject::Stack
+            }
+            Self::HeatStacksStalledWidely | Self::HeatStacksAbandoned => Subject::Cloud,
+            Self::LoadBalancerMemberMissing | Self::LoadBalancerMemberFaulty | Self::ClusterMachineStuck => {
+                Subject::Cluster
+            }
+            Self::HeatWatchdogBlind => Subject::Watchdog,
+        }
+    }
+
+    fn of_finding(id: FindingId) -> Self {
+        match id {
+            FindingId::BalancerMissing | FindingId::MemberMissing => Self::LoadBalancerMemberMissing,
+            FindingId::MemberUnhealthy | FindingId::MemberStale => Self::LoadBalancerMemberFaulty,
+            FindingId::MachineStuck => Self::ClusterMachineStuck,
+        }
+    }
+}
+
+impl<'a> StackAlert<'a> {
+    pub fn action(&self) -> Action {
+        self.setback.map_or(self.report.stack.action, |setback| setback.action)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.setback.map_or(self.report.verdict, |setback| setback.verdict)
+    }
+
+    pub fn reached(&self) -> Outlook {
+        self.setback.map_or_else(|| self.report.reached(), |setback| setback.reached)
+    }
+
+    pub fn blocker(&self) -> Option<&'a Blocker> {
+        self.setback.map_or_else(|| self.report.primary_blocker(), |setback| setback.blocker.as_ref())
+    }
+
+    /// The most decisive one.
+    pub fn cause(&self) -> Option<CauseId> {
+        self.setback.map_or_else(|| self.report.causes.first().map(|cause| cause.id), |setback| setback.cause)
+    }
+
+    pub fn waited(&self, now: Time) -> Duration {
+        let (start, end) = match self.setback {
+            Some(setback) => (setback.started_at, setback.ended_at),
+            None => (self.report.idle_since.unwrap_or(self.report.stack.started_at), now),
+        };
+        end.since(self.blocker().map_or(start, |blocker| blocker.since))
+    }
+
+    /// Negative past the stack's deadline. None once it has ended, or if it has no timeout.
+    pub fn seconds_left(&self, now: Time) -> Option<i64> {
+        let nearest = self.report.nearest_deadline().filter(|_| self.setback.is_none())?;
+        let passed = self.report.stack.deadline.filter(|&deadline| deadline < now);
+        Some(passed.unwrap_or(nearest.max(now)).unix() - now.unix())
+    }
+
+    /// Every alert that it has reached, since a milder one that stopped would read as resolved.
+    fn alerts(&self) -> impl Iterator<Item = (Name, Severity)> + use<> {
+        let (stack, reached) = (&self.report.stack, self.reached());
+        let (is_stalled, is_at_risk) = (reached.stalled_at.is_some(), reached.at_risk_at.is_some());
+        let is_urgent = is_at_risk && is_stalled && stack.important && !stack.deadline_assumed;
+        let overdue = if stack.deadline_assumed { Severity::Warning } else { Severity::Critical };
+        [
+            (is_stalled, Name::HeatStackStalled, Severity::Warning),
+            (
+                is_at_risk && (!is_urgent || reached.at_risk_at < reached.stalled_at),
+                Name::HeatStackAtRisk,
+                Severity::Warning,
+            ),
+            (is_urgent, Name::HeatStackAtRisk, Severity::Critical),
+            (reached.overdue_at.is_some(), Name::HeatStackOverdue, overdue),
+            (self.setback.is_some(), Name::HeatStackFailed, Severity::Warning),
+        ]
+        .into_iter()
+        .filter_map(|(fires, name, severity)| fires.then_some((name, severity)))
+    }
+}
+
+impl<'a> Alert<'a> {
+    /// With the name, the severity and the region, these make the alert's identity.
+    pub fn identity(&self) -> Vec<(&'static str, &'a str)> {
+        match &self.topic {
+            Topic::Stack(incident) => {
+                let stack = &incident.report.stack;
+                vec![
+                    ("project_id", &stack.project_id),
+                    ("stack_id", &stack.id),
+                    ("stack_name", &stack.name),
+                    ("action", incident.action().into()),
+                ]
+            }
+            Topic::Cluster(findings) => vec![("namespace", &findings[0].namespace), ("cluster", &findings[0].cluster)],
+            Topic::Blind { instance, .. } => vec![("instance", instance)],
+            Topic::Widely(_) | Topic::Abandoned(_) => Vec::new(),
+        }
+    }
+}
+
+/// All but the daemon's alert on itself. No two have the same identity.
+pub fn firing<'a>(view: &View<'a>) -> Vec<Alert<'a>> {
+    let mut alerts = Vec::new();
+    if view.region().is_some() {
+        of_stacks(view, &mut alerts);
+        of_cloud(view, &mut alerts);
+        of_clusters(view, &mut alerts);
+    }
+    alerts
+}
+
+/// The stack's last failure, for as long as it is news. The end of a long abandoned action is only tidying up.
+pub fn recent_failure<'a>(report: &'a Report, view: &View) -> Option<&'a Failure> {
+    report.setback.as_deref().filter(|setback| {
+        view.cloud_now() < setback.ended_at + view.settings.failed_for && setback.reached.abandoned_at.is_none()
+    })
+}
+
+fn of_stacks<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
+    for entry in &view.snapshot.stacks {
+        let (report, first) = (&*entry.report, alerts.len());
+        let running = report.verdict.is_stuck().then_some(StackAlert { report, setback: None });
+        let ended = recent_failure(report, view)
+            .filter(|setback| setback.is_incident())
+            .map(|setback| StackAlert { report, setback: Some(setback) });
+        let is_sure = view.snapshot.health.sees_heat() && !entry.is_stale;
+        for incident in running.into_iter().chain(ended) {
+            for (name, severity) in incident.alerts() {
+                // A second try of the same action has the same labels as the first.
+                let is_repeat = incident.action() == report.stack.action
+                    && alerts[first..].iter().any(|alert| (alert.name, alert.severity) == (name, severity));
+                if !is_repeat {
+                    alerts.push(Alert { name, severity, topic: Topic::Stack(incident), is_sure });
+                }
+            }
+        }
+    }
+}
+
+fn of_cloud<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
+    let is_sure = view.snapshot.health.sees_heat();
+    let stalled = alerts.iter().filter_map(|alert| match alert.topic {
+        Topic::Stack(incident) if alert.name == Name::HeatStackStalled => Some(incident),
+        _ => None,
+    });
+    if let Some(spread) = WidespreadStall::among(stalled, &view.settings.alerts) {
+        let (name, topic) = (Name::HeatStacksStalledWidely, Topic::Widely(spread));
+        alerts.push(Alert { name, severity: Severity::Critical, topic, is_sure });
+    }
+    let abandoned = view.snapshot.reports().filter(|report| report.verdict == Verdict::Abandoned).count();
+    if abandoned > 0 {
+        let (name, topic) = (Name::HeatStacksAbandoned, Topic::Abandoned(abandoned));
+        alerts.push(Alert { name, severity: Severity::Info, topic, is_sure });
+    }
+}
+
+fn of_clusters<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
+    let Some(sweep) = view.findings else { return };
+    for cluster in sweep.by_cluster() {
+        for (name, severity) in [
+            (Name::LoadBalancerMemberMissing, Severity::Warning),
+            (Name::LoadBalancerMemberMissing, Severity::Critical),
+            (Name::LoadBalancerMemberFaulty, Severity::Warning),
+            (Name::ClusterMachineStuck, Severity::Warning),
+        ] {
+            let findings: Vec<_> = cluster
+                .iter()
+                .filter(|finding| Name::of_finding(finding.id) == name)
+                .filter(|finding| severity == Severity::Warning || finding.no_healthy_member)
+                .collect();
+            if !findings.is_empty() {
+                let is_sure = findings.iter().any(|finding| finding.observed_at >= sweep.observed_at);
+                alerts.push(Alert { name, severity, topic: Topic::Cluster(findings), is_sure });
+            }
+        }
+    }
+}

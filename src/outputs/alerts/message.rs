@@ -1,0 +1,164 @@
+//! What an alert says. etc/prometheus/heat-watchdog.rules.yml builds the same sentences from the same facts.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::firing::{Alert, Name, Severity, StackAlert, Topic};
+use super::widespread::WidespreadStall;
+use crate::model::findings::{Finding, FindingId};
+use crate::model::wording::{self, span};
+use crate::outputs::View;
+use crate::settings::OutputSettings;
+use crate::text::shell_word;
+
+const INSTALLED_RUNBOOKS: &str = "file:///usr/share/doc/heat-watchdog/runbooks";
+const MAX_FINDINGS_TOLD: usize = 5;
+
+/// The names that a message is made of. They hold no time and no free text, so they can be a series' labels.
+pub fn facts<'a>(alert: &Alert<'a>, view: &View) -> Vec<(&'static str, Cow<'a, str>)> {
+    let mut facts = Vec::with_capacity(8);
+    let mut add = |name, value: Option<Cow<'a, str>>| facts.extend(value.map(|value| (name, value)));
+    let mut stack_id = None;
+    match &alert.topic {
+        Topic::Stack(incident) => {
+            let (stack, blocker) = (&incident.report.stack, incident.blocker());
+            stack_id = Some(stack.id.as_str());
+            add("verdict", Some(<&str>::from(incident.verdict()).into()));
+            add("project", Some(stack.project().as_str().into()));
+            add("blocker", blocker.map(|blocker| blocker.path.as_str().into()));
+            let server = blocker.and_then(|blocker| blocker.server.as_ref());
+            add("server", server.map(|server| server.name.as_ref().unwrap_or(&server.id).as_str().into()));
+            add("holds_up", blocker.and_then(|blocker| wording::held_up(&blocker.holds_up)).map(Cow::from));
+            add("cause", incident.cause().map(|cause| <&str>::from(cause).into()));
+        }
+        Topic::Widely(spread) => {
+            add("cause", spread.cause.map(Cow::from));
+            add("compute_host", spread.host.map(Cow::from));
+            add("blocker", spread.step.map(Cow::from));
+        }
+        Topic::Cluster(findings) => {
+            add("finding", Some(<&str>::from(findings[0].id).into()));
+            add("machine", machine(findings[0]).map(Cow::from));
+            add("balancer", findings[0].balancer.as_deref().map(Cow::from));
+            add("cause", findings[0].causes.first().map(|cause| <&str>::from(cause.id).into()));
+        }
+        Topic::Blind { reason, .. } => add("reason", Some((*reason).into())),
+        Topic::Abandoned(_) => {}
+    }
+    add("page_url", view.page(stack_id).map(Cow::from));
+    facts
+}
+
+pub fn annotations(alert: &Alert, view: &View) -> BTreeMap<String, String> {
+    let mut annotations: BTreeMap<String, String> = facts(alert, view)
+        .into_iter()
+        .filter(|(name, _)| matches!(*name, "blocker" | "cause" | "reason" | "page_url"))
+        .map(|(name, value)| (name.to_owned(), value.into_owned()))
+        .collect();
+    let region = view.region().unwrap_or_default();
+    let (summary, description) = match &alert.topic {
+        Topic::Stack(incident) => {
+            annotations.extend(time_left(incident, view).map(|left| ("time_left".to_owned(), left)));
+            (stack_summary(incident, view), stack_description(incident))
+        }
+        Topic::Widely(spread) => widely(spread, region),
+        Topic::Abandoned(count) => (
+            format!("{region}: {} abandoned, in progress long past the deadline", wording::count(*count, "stack")),
+            "Heat has lost this work and will never finish it. Run: heat-watchdog status".to_owned(),
+        ),
+        Topic::Cluster(findings) => (cluster_summary(alert, findings), cluster_description(findings)),
+        Topic::Blind { instance, reason, detail } => (
+            format!("heat-watchdog on {instance} is blind ({reason})"),
+            format!("{detail}. Run there: heat-watchdog check"),
+        ),
+    };
+    let runbook = runbook(alert.name.into(), view.settings);
+    let texts = [("summary", summary), ("description", description), ("runbook_url", runbook)];
+    annotations.extend(texts.map(|(name, text)| (name.to_owned(), text)));
+    annotations
+}
+
+pub fn runbook(name: &str, settings: &OutputSettings) -> String {
+    let base = settings.alerts.runbook_url.as_ref().map_or(INSTALLED_RUNBOOKS.to_owned(), ToString::to_string);
+    format!("{base}/{name}.md")
+}
+
+fn time_left(incident: &StackAlert, view: &View) -> Option<String> {
+    let seconds = incident.seconds_left(view.cloud_now())?;
+    let length = span(Duration::from_secs(seconds.unsigned_abs()));
+    Some(if seconds < 0 { format!("{length} past its deadline") } else { format!("times out in {length}") })
+}
+
+fn stack_summary(incident: &StackAlert, view: &View) -> String {
+    let stack = &incident.report.stack;
+    format!(
+        "{} (project {}): {} {}{} waiting {} for {}{}",
+        stack.name,
+        stack.project(),
+        incident.action(),
+        wording::verdict(incident.verdict()),
+        if incident.setback.is_some() { " after" } else { "," },
+        span(incident.waited(view.cloud_now())),
+        incident.blocker().map_or("Heat itself", |blocker| &blocker.path),
+        time_left(incident, view).map(|left| format!(", {left}")).unwrap_or_default(),
+    )
+}
+
+fn stack_description(incident: &StackAlert) -> String {
+    let (report, blocker) = (incident.report, incident.blocker());
+    let cause = incident.cause().map(|id| match report.causes.iter().find(|cause| cause.id == id) {
+        Some(cause) => format!("Cause ({}): {id}. {}", cause.confidence, cause.summary),
+        None => format!("Possible cause: {id}."),
+    });
+    let others = if incident.setback.is_some() { 0 } else { report.blockers.len().saturating_sub(1) };
+    let sentences = [
+        blocker.and_then(|blocker| blocker.server.as_ref()).map(|server| format!("On {}.", wording::server(server))),
+        (others > 0).then(|| format!("Also waits for {}.", wording::count(others, "other resource"))),
+        blocker.and_then(|blocker| wording::held_up(&blocker.holds_up)).map(|paths| format!("Holds up {paths}.")),
+        cause,
+        Some(format!("Run: heat-watchdog explain {}", shell_word(&report.stack.id))),
+    ];
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn widely(spread: &WidespreadStall, region: &str) -> (String, String) {
+    let part = |before: &str, value: Option<&str>, after: &str| {
+        value.map(|value| format!("{before}{value}{after}")).unwrap_or_default()
+    };
+    let summary = format!(
+        "{region}: stacks of {} projects have stalled together{}{}",
+        spread.projects,
+        part(", most with ", spread.cause, ""),
+        part(", most on ", spread.host, ""),
+    );
+    let step = part("Most wait for ", spread.step, ". ");
+    (summary, format!("Suspect the cloud, not the tenants. {step}Run: heat-watchdog status"))
+}
+
+fn machine(finding: &Finding) -> Option<&str> {
+    finding.machine.as_deref().or(finding.member.as_deref())
+}
+
+fn cluster_summary(alert: &Alert, findings: &[&Finding]) -> String {
+    let first = findings[0];
+    let (machine, balancer) = (machine(first).unwrap_or("a member"), first.balancer.as_deref().unwrap_or_default());
+    let what = match first.id {
+        FindingId::BalancerMissing => format!("load balancer {balancer} is missing"),
+        FindingId::MemberMissing => format!("{machine} is missing from load balancer {balancer}"),
+        FindingId::MemberUnhealthy => format!("{machine} is unhealthy in load balancer {balancer}"),
+        FindingId::MemberStale => format!("{machine} is stale in load balancer {balancer}"),
+        FindingId::MachineStuck => format!("machine {machine} is stuck"),
+    };
+    let is_dark = (alert.name, alert.severity) == (Name::LoadBalancerMemberMissing, Severity::Critical);
+    let dark = if is_dark { ", and no member is healthy" } else { "" };
+    let more = if findings.len() > 1 { format!(" ({} findings)", findings.len()) } else { String::new() };
+    format!("Cluster {}/{}: {what}{dark}{more}", first.namespace, first.cluster)
+}
+
+fn cluster_description(findings: &[&Finding]) -> String {
+    let told = findings.iter().take(MAX_FINDINGS_TOLD).map(|finding| finding.summary.to_string());
+    let cause = findings[0].causes.first();
+    let cause = cause.map(|cause| format!("Cause ({}): {}. {}", cause.confidence, cause.id, cause.summary));
+    told.chain(cause).chain(["Run: heat-watchdog balancers".to_owned()]).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,18 @@
+//! Alerts. `firing` decides what fires, and feeds both paths: series for Prometheus's rules, and posts to Alertmanager.
+
+mod check;
+mod firing;
+mod ledger;
+mod message;
+mod peer;
+mod posting;
+#[cfg(test)]
+mod tests;
+mod widespread;
+
+pub use self::check::check;
+pub use self::firing::{Alert, Subject, Topic, firing};
+pub use self::message::facts;
+pub use self::peer::Peers;
+pub use self::posting::Posting;
+pub use self::posting::post_forever;

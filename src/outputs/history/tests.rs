@@ -1,0 +1,152 @@
+use std::fs;
+
+use super::*;
+use crate::model::observation::Resource;
+use crate::model::snapshot::{Entry, Health};
+use crate::model::status::{Action, Status};
+use crate::testing::scenes::*;
+use crate::time::Time;
+
+/// Shows the history these stacks, as a daemon that sees everything would at that minute.
+fn show(history: &History, observations: &[Observation], minutes: u64, settings: &OutputSettings) {
+    let entry = |observation: &Observation| Entry {
+        report: Arc::new(report(observation, minutes)),
+        observation: Some(Arc::new(observation.clone())),
+        is_stale: false,
+    };
+    let health = Health {
+        watches_heat: true,
+        ready: true,
+        has_caught_up: true,
+        clock_skew_seconds: at(minutes).unix() - Time::now().unix(),
+        ..Health::default()
+    };
+    history.keep(&Snapshot { health, stacks: observations.iter().map(entry).collect() }, settings);
+}
+
+fn settings(toml: &str) -> OutputSettings {
+    crate::testing::scenes::settings(toml).for_outputs()
+}
+
+fn in_folder(folder: &Path) -> OutputSettings {
+    settings(&format!("state.dir = {folder:?}"))
+}
+
+fn stuck(id: &str) -> Observation {
+    let mut observation = running(vec![deployment("config", 0)]);
+    observation.stack.id = id.into();
+    observation
+}
+
+fn completed(id: &str, minutes: u64) -> Observation {
+    let mut observation = stuck(id);
+    observation.run.root.resources[0] =
+        Resource { ended_at: Some(at(minutes)), ..resource("config", DEPLOYMENT, "CREATE_COMPLETE", 0) };
+    (observation.run.status, observation.run.ended_at) = (Status::Complete, Some(at(minutes)));
+    observation
+}
+
+fn outcomes(history: &History) -> Vec<Outcome> {
+    history.incidents().iter().map(|incident| incident.outcome).collect()
+}
+
+#[test]
+fn a_timeout_that_was_deleted_at_once_keeps_its_report_across_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = in_folder(folder.path());
+    show(&History::open(&settings), &[stuck("a")], 20, &settings);
+    let deleted = [then(failed(stuck("a"), 60, "Timed out"), Action::Delete, Status::Complete)];
+    for minutes in [61, 62] {
+        show(&History::open(&settings), &deleted, minutes, &settings);
+    }
+    let history = History::read_if_any(&settings).unwrap();
+    let [incident] = &history.incidents()[..] else { panic!("there should be one incident") };
+    assert_eq!(
+        (incident.outcome, incident.noticed_at, incident.warning_seconds),
+        (Outcome::TimedOut, at(20), Some(2400))
+    );
+    let report = history.last_report("web").unwrap();
+    assert_eq!((report.stack.action, report.blockers[0].path.as_str()), (Action::Create, "config"));
+}
+
+#[test]
+fn each_ending_is_recorded_and_a_healthy_stack_is_not() {
+    let (history, settings) = (History::default(), settings(""));
+    show(&history, &[stuck("a"), stuck("b"), stuck("c"), stuck("d")], 1, &settings);
+    assert_eq!(outcomes(&history), []);
+    show(&history, &[stuck("a"), stuck("b"), stuck("c"), stuck("d")], 20, &settings);
+    let (mut moving, mut updated) = (stuck("b"), stuck("c"));
+    moving.run.root.resources[0].began_at = Some(at(21));
+    (updated.run.action, updated.run.started_at) = (Action::Update, at(21));
+    show(&history, &[completed("a", 21), moving, updated], 22, &settings);
+    assert_eq!(outcomes(&history), [Outcome::Gone, Outcome::Superseded, Outcome::Recovered, Outcome::Completed]);
+}
+
+#[test]
+fn the_history_is_bounded_in_count_and_age_without_churn() {
+    let (history, settings) = (History::default(), settings("history = {max_incidents = 2, max_age = '1h'}"));
+    let noticed = || {
+        history.incidents().iter().map(|each| (each.report.stack.id.to_string(), each.noticed_at)).collect::<Vec<_>>()
+    };
+    for minutes in [20, 21] {
+        show(&history, &[stuck("a"), stuck("b"), stuck("c")], minutes, &settings);
+    }
+    assert_eq!(noticed(), [("b".into(), at(20)), ("a".into(), at(20))]);
+    show(&history, &[stuck("b"), stuck("c")], 22, &settings);
+    assert_eq!(noticed(), [("c".into(), at(22)), ("b".into(), at(20))]);
+    show(&history, &[], 23, &settings);
+    show(&history, &[], 84, &settings);
+    assert_eq!(noticed(), []);
+}
+
+#[test]
+fn a_usual_time_needs_three_stacks_and_counts_each_once() {
+    let (history, settings) = (History::default(), settings(""));
+    let usual = || history.usual(&stuck("next")).map(|usual| usual.steps["config"]);
+    for _ in 0..3 {
+        show(&history, &[completed("a", 3), completed("b", 9)], 10, &settings);
+    }
+    assert_eq!(usual(), None);
+    show(&history, &[completed("c", 4)], 10, &settings);
+    assert_eq!((usual(), history.suggestions()[0].wait_minutes), (Some(240), 14));
+    assert_eq!(history.usual(&running(vec![deployment("config", 0), deployment("another", 0)])), None);
+}
+
+#[test]
+fn a_damaged_file_is_set_aside_and_a_newer_one_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let (settings, newer) = (in_folder(folder.path()), r#"{"version": 2, "shapes": "new"}"#);
+    fs::write(folder.path().join(INCIDENTS_FILE), r#"{"version": 1, "incid"#).unwrap();
+    fs::write(folder.path().join(USUAL_FILE), newer).unwrap();
+    assert!(History::try_read(folder.path(), &settings).is_err());
+    show(&History::open(&settings), &[stuck("a"), completed("b", 3)], 20, &settings);
+    let content = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert_eq!(
+        (content("incidents.json.damaged").as_str(), content(USUAL_FILE).as_str()),
+        (r#"{"version": 1, "incid"#, newer)
+    );
+    assert_eq!(outcomes(&History::open(&settings)), [Outcome::Open]);
+}
+
+/// The fixtures are what the first release wrote, and must never be rewritten.
+#[test]
+fn version_1_files_open_whole() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-1");
+    let history = History::try_read(&folder, &settings("")).unwrap();
+    let opened = [
+        (INCIDENTS_FILE, serde_json::to_value(&*history.incidents.value())),
+        (USUAL_FILE, serde_json::to_value(&*history.usual.value())),
+    ];
+    for (name, value) in opened {
+        let mut stored: serde_json::Value = serde_json::from_slice(&fs::read(folder.join(name)).unwrap()).unwrap();
+        assert_eq!(stored.as_object_mut().unwrap().remove("version").unwrap(), 1);
+        crate::testing::assert_holds(&value.unwrap(), &stored);
+    }
+    assert!(outcomes(&history).contains(&Outcome::TimedOut) && !history.suggestions().is_empty());
+}
+
+/// Stored times are found by it, so it must never change.
+#[test]
+fn a_shape_is_the_same_in_every_release() {
+    assert_eq!(stuck("a").run.root.shape(), "24fa0d4b3cf1200d");
+}

@@ -1,0 +1,58 @@
+//! The series from which Prometheus's rules take the alerts. docs/alerts.md lists them.
+
+use super::{Exposition, labels};
+use crate::outputs::View;
+use crate::outputs::alerts::{Alert, Subject, Topic, facts, firing};
+
+pub fn write(out: &mut Exposition, view: &View) {
+    let Some(region) = view.region() else { return };
+    let [stack, cloud, cluster] = [Subject::Stack, Subject::Cloud, Subject::Cluster]
+        .map(|subject| labels(&[("subject", subject.into()), ("region", region)]));
+    let (alerts, now) = (firing(view), view.cloud_now());
+
+    out.gauge("alert", "An alert that fires: the seconds waited for a stack, else how many it counts.");
+    for alert in &alerts {
+        let (shared, value) = match &alert.topic {
+            Topic::Stack(incident) => (&stack, incident.waited(now).as_secs()),
+            Topic::Widely(spread) => (&cloud, spread.projects as u64),
+            Topic::Abandoned(count) => (&cloud, *count as u64),
+            Topic::Cluster(findings) => (&cluster, findings.len() as u64),
+            Topic::Blind { .. } => continue,
+        };
+        let (facts, mut more) = (facts(alert, view), Vec::with_capacity(16));
+        more.extend([("alert", alert.name.into()), ("severity", alert.severity.into())]);
+        more.extend(alert.identity());
+        more.extend(facts.iter().map(|(name, value)| (*name, &**value)));
+        out.series(shared, &more, value);
+    }
+
+    out.gauge("alert_time_left_seconds", "Until an alerting stack's nearest deadline; negative once past its own.");
+    let mut last = None;
+    for Alert { topic, .. } in alerts.iter().filter(|alert| alert.is_sure) {
+        if let Topic::Stack(incident) = topic
+            && let (id, Some(seconds)) = (&incident.report.stack.id, incident.seconds_left(now))
+            && last.replace(id) != Some(id)
+        {
+            out.series("", &[("stack_id", id)], seconds);
+        }
+    }
+
+    out.gauge("alert_sight", "1 if the lack of an alert on this subject means that all is well.");
+    if view.snapshot.health.watches_heat {
+        out.series(&stack, &[], u8::from(view.stacks.has_whole_list));
+        out.series(&cloud, &[], u8::from(view.has_tried_every_stack()));
+    }
+    if view.settings.watches_balancers || view.findings.is_some() {
+        out.series(&cluster, &[], u8::from(view.clusters.has_whole_list));
+    }
+
+    out.gauge("alert_unsure", "1 for each exception to alert_sight: a stack or cluster that is not up to date.");
+    if view.stacks.has_whole_list {
+        for id in &view.stacks.unseen {
+            out.series(&stack, &[("stack_id", id)], 1);
+        }
+    }
+    for (namespace, name) in &view.clusters.unseen {
+        out.series(&cluster, &[("namespace", namespace), ("cluster", name)], 1);
+    }
+}

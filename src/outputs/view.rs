@@ -1,0 +1,75 @@
+//! What the outputs are given: the daemon's latest results, and how far they can be trusted.
+
+use std::sync::Arc;
+
+use tokio::sync::watch::Receiver;
+
+use crate::model::coverage::Coverage;
+use crate::model::findings::Findings;
+use crate::model::report::Verdict;
+use crate::model::snapshot::Snapshot;
+use crate::settings::OutputSettings;
+use crate::time::Time;
+
+/// The latest results. The poller writes one channel and the sweeper the other.
+#[derive(Clone)]
+pub struct Feed {
+    pub snapshots: Receiver<Arc<Snapshot>>,
+    /// None until a sweep of the load balancers has ended.
+    pub sweeps: Receiver<Option<Arc<Findings>>>,
+}
+
+impl Feed {
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshots.borrow().clone()
+    }
+
+    pub fn findings(&self) -> Option<Arc<Findings>> {
+        self.sweeps.borrow().clone()
+    }
+}
+
+/// The results at one moment.
+pub struct View<'a> {
+    pub snapshot: &'a Snapshot,
+    pub findings: Option<&'a Findings>,
+    pub settings: &'a OutputSettings,
+    /// By this host's clock.
+    pub now: Time,
+    pub stacks: Coverage<&'a str>,
+    pub clusters: Coverage<(&'a str, &'a str)>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        findings: Option<&'a Findings>,
+        settings: &'a OutputSettings,
+        now: Time,
+    ) -> Self {
+        let clusters = findings.map(Findings::coverage).unwrap_or_default();
+        Self { snapshot, findings, settings, now, stacks: snapshot.coverage(), clusters }
+    }
+
+    pub fn cloud_now(&self) -> Time {
+        Time::from_unix(self.now.unix() + self.snapshot.health.clock_skew_seconds)
+    }
+
+    /// None until the first login, unless it is configured. Empty if no OpenStack cloud is watched.
+    pub fn region(&self) -> Option<&'a str> {
+        let health = &self.snapshot.health;
+        (!health.region.is_empty() || health.ready || !health.watches_heat).then_some(&health.region)
+    }
+
+    /// Stacks can be counted. One that cannot be read must not keep an alert on the whole cloud firing for ever.
+    pub fn has_tried_every_stack(&self) -> bool {
+        let unread = self.snapshot.reports().filter(|report| report.verdict == Verdict::Unknown).count();
+        self.stacks.has_whole_list && unread <= self.snapshot.health.unreadable as usize
+    }
+
+    /// The page of a stack, or the front page.
+    pub fn page(&self, stack_id: Option<&str>) -> Option<String> {
+        let base = self.settings.web.external_url.as_ref()?;
+        Some(stack_id.map_or_else(|| format!("{base}/"), |id| base.with(&["stacks", id]).into()))
+    }
+}

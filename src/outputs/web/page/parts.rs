@@ -1,0 +1,152 @@
+//! Small pieces that several pages show.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use maud::{Markup, html};
+use strum::Display;
+
+use crate::model::cause::{Cause, Confidence};
+use crate::model::report::{Report, Verdict};
+use crate::model::wording;
+use crate::text::Text;
+use crate::time::Time;
+
+/// The name of a CSS class, which gives a colour and a shape.
+#[derive(Clone, Copy, PartialEq, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Tone {
+    Bad,
+    Ended,
+    Warning,
+    Paused,
+    Busy,
+    Good,
+    Unknown,
+    Quiet,
+}
+
+impl From<Verdict> for Tone {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Overdue | Verdict::AtRisk => Self::Bad,
+            Verdict::Stalled => Self::Warning,
+            Verdict::TimedOut | Verdict::Failed => Self::Ended,
+            Verdict::Unknown => Self::Unknown,
+            Verdict::Progressing => Self::Busy,
+            Verdict::Completed => Self::Good,
+            Verdict::Abandoned => Self::Quiet,
+        }
+    }
+}
+
+pub fn icon() -> Markup {
+    html! { i.icon aria-hidden="true" {} }
+}
+
+pub fn badge(tone: Tone, word: &str) -> Markup {
+    html! { span.badge.(tone) { (icon()) (word) } }
+}
+
+pub fn verdict(verdict: Verdict) -> Markup {
+    badge(verdict.into(), &wording::verdict(verdict))
+}
+
+pub fn banner(tone: Tone, words: Markup) -> Markup {
+    html! { .banner.(tone) { (icon()) p { (words) } } }
+}
+
+/// In place of a list that has nothing in it.
+pub fn empty(tone: Tone, heading: &str, words: &str) -> Markup {
+    html! { .empty.(tone) { (icon()) h2 { (heading) } p { (words) } } }
+}
+
+/// By this the script knows an element again after a refresh.
+pub fn key(identity: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    identity.hash(&mut hasher);
+    format!("{:x}", hasher.finish())
+}
+
+pub fn clock(time: Time, now: Time) -> Markup {
+    html! { time datetime=(time) title=(time) { (wording::clock(time, now)) } }
+}
+
+pub fn percent(number: f64) -> String {
+    format!("{number:.2}%")
+}
+
+/// A name that wraps between its words.
+pub fn breakable(name: &str) -> Markup {
+    html! { @for part in name.split_inclusive(['/', '_']) { (part) wbr; } }
+}
+
+pub fn path(path: &str) -> Markup {
+    html! { code.path { (breakable(path)) } }
+}
+
+pub fn command(label: &str, command: &str) -> Markup {
+    html! {
+        .command {
+            span.label { (label) }
+            code { (command) }
+            button.copy type="button" { "Copy" }
+        }
+    }
+}
+
+pub fn confidence(confidence: Confidence) -> Markup {
+    html! { span.confidence.(confidence) { (confidence) } }
+}
+
+/// `concerns` names the blockers that it is about, where that is not all of them.
+pub fn cause(cause: &Cause, concerns: Option<String>) -> Markup {
+    html! {
+        p.summary { (confidence(cause.confidence)) " " strong { (cause.summary) } " " code.muted { (cause.id) } }
+        @if !cause.evidence.is_empty() {
+            ul.evidence aria-label="Evidence" { @for fact in &cause.evidence { li { (fact) } } }
+        }
+        @if let Some(paths) = concerns { p.concerns { "Concerns " (paths) "." } }
+        @if let Some(next) = &cause.next { (command("Next", next)) }
+        @if let Some(mend) = &cause.mend { (command("Mend (makes a change)", mend)) }
+    }
+}
+
+pub fn unchecked(gaps: &[Text]) -> Markup {
+    const MAX_SHOWN: usize = 50;
+    html! {
+        @if !gaps.is_empty() {
+            #unchecked {
+                h3 { "Not checked" }
+                ul {
+                    @for gap in gaps.iter().take(MAX_SHOWN) { li { (gap) } }
+                    @if gaps.len() > MAX_SHOWN { li { "and " (gaps.len() - MAX_SHOWN) " more" } }
+                }
+            }
+        }
+    }
+}
+
+/// How much of its nearest timeout the action has used, as a bar and in words.
+pub fn time_used(report: &Report) -> Markup {
+    let stack = &report.stack;
+    let used = stack.ended_at.unwrap_or(report.observed_at).since(stack.started_at);
+    let nearest = report.nearest_deadline().filter(|&at| stack.ended_at.is_none() && at > report.observed_at);
+    let deadline = nearest.or(stack.deadline);
+    let allowed = deadline.map(|deadline| deadline.since(stack.started_at)).filter(|allowed| !allowed.is_zero());
+    html! {
+        .used.(Tone::from(report.verdict)) {
+            @if let Some(allowed) = allowed {
+                svg.meter aria-hidden="true" {
+                    rect width=(percent((100.0 * used.div_duration_f64(allowed)).clamp(1.0, 100.0))) height="100%" {}
+                }
+            }
+            span.muted {
+                (wording::span(used))
+                @if let Some(allowed) = allowed {
+                    " of " (wording::span(allowed))
+                    @if stack.deadline_assumed && deadline == stack.deadline { " (assumed)" }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! One action's tree laid out in time, small enough to read. It does no I/O.
+
+mod axis;
+mod critical;
+mod fold;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+pub use self::axis::Axis;
+use crate::model::observation::{Branch, Observation, Place, Resource, Run, UsualTimes};
+use crate::model::report::{Blocker, Report};
+use crate::model::status::{Action, Status};
+use crate::text::Text;
+use crate::time::Time;
+
+pub struct Timeline {
+    pub action: Action,
+    pub axis: Axis,
+    pub rows: Vec<Row>,
+    /// Some finished nested stack's events have not been read, so its resources have no bars.
+    pub lacks_times: bool,
+}
+
+/// A resource with its nested stack, or several siblings folded into one line.
+#[derive(Debug, Default)]
+pub struct Row {
+    /// For a fold, something that no path can be, and that stays the same between looks.
+    pub path: Text,
+    pub name: Text,
+    /// Empty for a fold of several types.
+    pub written_type: Text,
+    pub state: RowState,
+    pub span: Option<Bar>,
+    pub usual: Option<Duration>,
+    /// A blocker's own, if that comes before the stack's.
+    pub deadline: Option<Time>,
+    pub reason: Option<Text>,
+    /// The action's length is that of these rows.
+    pub is_critical: bool,
+    /// Its turn on the critical path among its siblings.
+    turn: usize,
+    /// How many siblings it stands for, if it is a fold.
+    pub folded: Option<usize>,
+    /// What it holds is shown without being asked for.
+    pub is_open: bool,
+    pub children: Vec<Row>,
+    /// Children that there was no room for.
+    pub left_out: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bar {
+    pub from: Time,
+    /// The present, for a resource that has not ended.
+    pub to: Time,
+}
+
+/// Declared worst first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum RowState {
+    Failed,
+    /// The action ended while it was waiting for this.
+    CutOff,
+    Stalled,
+    Paused,
+    Running,
+    Done,
+    #[default]
+    NotStarted,
+    /// An earlier action finished it, and this one has not touched it.
+    Unchanged,
+}
+
+impl Row {
+    /// For a fold, that of its longest member.
+    pub fn length(&self) -> Option<Duration> {
+        match self.folded {
+            Some(_) => self.children.iter().filter_map(Self::length).max().filter(|_| self.left_out == 0),
+            None => self.span.map(|span| span.to.since(span.from)),
+        }
+    }
+}
+
+impl RowState {
+    /// The action waits for it, or did at its end.
+    pub fn holds(self) -> bool {
+        self < Self::Done
+    }
+}
+
+pub fn lay_out(observation: &Observation, report: &Report) -> Timeline {
+    let run = observation.reported_run();
+    let now = run.ended_at.unwrap_or(report.observed_at).max(run.started_at);
+    // After a rollback the report's deadline is the rollback's.
+    let deadline = report.stack.deadline.filter(|_| run.started_at == report.stack.started_at);
+    let mut layout = Layout {
+        run,
+        now,
+        deadline,
+        blockers: report.blockers.iter().map(|blocker| (&blocker.path, blocker)).collect(),
+        primary: report.primary_blocker().map(|primary| primary.path.as_str()),
+        usual: observation.usual.as_deref().filter(|_| run.action == observation.run.action),
+        ancestors: Vec::new(),
+        lacks_times: false,
+    };
+    let mut rows = layout.rows(&run.root, None);
+    layout.mark_critical(&mut rows, &run.root);
+    let mut rows = fold::siblings(rows, &run.root, false);
+    fold::prune(&mut rows);
+    let axis = Axis::new(run.started_at, now, deadline, run.is_running());
+    Timeline { action: run.action, axis, rows, lacks_times: layout.lacks_times }
+}
+
+struct Layout<'a> {
+    run: &'a Run,
+    now: Time,
+    deadline: Option<Time>,
+    blockers: HashMap<&'a Text, &'a Blocker>,
+    primary: Option<&'a str>,
+    usual: Option<&'a UsualTimes>,
+    ancestors: Vec<&'a Resource>,
+    lacks_times: bool,
+}
+
+impl<'a> Layout<'a> {
+    /// One row for each resource, in the branch's order. `idle` is the state of a container that has no part in this
+    /// action, which all that it holds shares.
+    fn rows(&mut self, branch: &'a Branch, idle: Option<RowState>) -> Vec<Row> {
+        self.lacks_times |= idle.is_none() && branch.events.is_none() && !branch.resources.is_empty();
+        branch.resources.iter().map(|resource| self.row(resource, branch, idle)).collect()
+    }
+
+    fn row(&mut self, resource: &'a Resource, branch: &'a Branch, idle: Option<RowState>) -> Row {
+        let place = Place { resource, branch, ancestors: &self.ancestors };
+        let path = place.path();
+        let usual = self.usual.and_then(|usual| usual.steps.get(&place.step()));
+        let blocker = self.blockers.get(&path).copied();
+        let mut state = idle.filter(|_| blocker.is_none()).unwrap_or_else(|| self.state(resource, branch, blocker));
+        let mut children = Vec::new();
+        if let Some(nested) = &resource.nested {
+            self.ancestors.push(resource);
+            children = self.rows(nested, Some(state).filter(|state| *state > RowState::Done));
+            self.ancestors.pop();
+        }
+        // A container shows the worst of what it waits for, so that a closed one hides no trouble.
+        if let Some(worst) = children.iter().map(|child| child.state).min().filter(|worst| worst.holds()) {
+            state = worst;
+        }
+        let began = blocker.map(|blocker| blocker.since).or(resource.began_at).filter(|_| state <= RowState::Done);
+        let span = began.map(|began| {
+            let from = began.clamp(self.run.started_at, self.now);
+            let ended = resource.ended_at.filter(|_| matches!(state, RowState::Done | RowState::Failed));
+            Bar { from, to: ended.unwrap_or(self.now).clamp(from, self.now) }
+        });
+        Row {
+            path,
+            name: resource.name.clone(),
+            written_type: resource.written_type.clone(),
+            state,
+            span,
+            usual: usual.map(|&seconds| Duration::from_secs(seconds.into())),
+            deadline: blocker.and_then(|blocker| blocker.deadline).filter(|&own| Some(own) != self.deadline),
+            reason: resource.reason.clone().filter(|_| blocker.is_some()),
+            children,
+            ..Row::default()
+        }
+    }
+
+    fn state(&self, resource: &Resource, branch: &Branch, blocker: Option<&Blocker>) -> RowState {
+        let run = self.run;
+        if run.period().is_held_by(resource) {
+            return if resource.failed_by_itself() {
+                RowState::Failed
+            } else if !run.is_running() || resource.status == Status::Failed {
+                RowState::CutOff
+            } else if blocker.is_some_and(|blocker| blocker.hook.is_some()) {
+                RowState::Paused
+            } else if blocker.and_then(|blocker| blocker.stalls_at).is_some_and(|at| at <= self.now) {
+                RowState::Stalled
+            } else {
+                RowState::Running
+            };
+        }
+        let took_part = match resource.began_at {
+            Some(began) => began >= run.started_at,
+            None => run.action == Action::Create || (branch.events.is_none() && resource.action == run.action),
+        };
+        let skips_some = matches!(run.action, Action::Update | Action::Rollback | Action::Restore);
+        if !resource.has_started() {
+            RowState::NotStarted
+        } else if took_part {
+            RowState::Done
+        } else if skips_some || run.status == Status::Complete {
+            RowState::Unchanged
+        } else {
+            RowState::NotStarted
+        }
+    }
+
+    fn mark_critical(&self, rows: &mut [Row], branch: &Branch) {
+        for (turn, at) in critical::path(rows, branch, self.primary, self.run.action).into_iter().rev().enumerate() {
+            (rows[at].is_critical, rows[at].turn) = (true, turn);
+            if let Some(nested) = &branch.resources[at].nested {
+                self.mark_critical(&mut rows[at].children, nested);
+            }
+        }
+    }
+}

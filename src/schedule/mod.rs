@@ -1,0 +1,3 @@
+//! What to read next.
+
+pub mod order;

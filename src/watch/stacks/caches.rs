@@ -1,0 +1,185 @@
+//! What many stacks share, read once and kept for a while: project names, subnets, probes, engines and logs.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::access_log::AccessLogs;
+use super::{Gaps, Watcher};
+use crate::cloud::{Fault, Result, Token, neutron};
+use crate::model::observation::{Agent, AgentCalls, Engines, Origin, Probe, Subnet};
+use crate::settings::Settings;
+use crate::text::Text;
+
+const NAME_LIFE: Duration = Duration::from_secs(3600);
+const NAME_RETRY: Duration = Duration::from_secs(300);
+
+pub struct Caches {
+    project_names: Cache<Text, Option<Text>>,
+    subnets: Cache<Text, Arc<Subnet>>,
+    held: Cache<(Text, IpAddr), bool>,
+    probes: Cache<Origin, Option<Probe>>,
+    engines: Mutex<Option<Engines>>,
+    logs: Option<Arc<Mutex<AccessLogs>>>,
+}
+
+struct Cache<K, V>(Mutex<HashMap<K, (Instant, V)>>);
+
+impl<K: Hash + Eq, V: Clone> Cache<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn fresh(&self, key: &K) -> Option<V> {
+        self.0.lock().get(key).filter(|(expiry, _)| Instant::now() < *expiry).map(|(_, value)| value.clone())
+    }
+
+    fn keep(&self, key: K, value: V, life: Duration) -> V {
+        let mut entries = self.0.lock();
+        if entries.len() == entries.capacity() {
+            // An expired name is still the best that we have while Keystone is down.
+            entries.retain(|_, (expiry, _)| expiry.elapsed() < NAME_LIFE);
+            let kept = entries.len();
+            entries.reserve(kept);
+        }
+        entries.insert(key, (Instant::now() + life, value.clone()));
+        value
+    }
+}
+
+impl Caches {
+    pub fn new(settings: &Settings) -> Self {
+        let paths = &settings.evidence.access_logs;
+        Self {
+            project_names: Cache::new(),
+            subnets: Cache::new(),
+            held: Cache::new(),
+            probes: Cache::new(),
+            engines: Mutex::default(),
+            logs: (!paths.is_empty()).then(|| Arc::new(Mutex::new(AccessLogs::new(paths)))),
+        }
+    }
+
+    pub fn known_project_name(&self, id: &Text) -> Option<Text> {
+        self.project_names.0.lock().get(id)?.1.clone()
+    }
+
+    pub fn engines(&self) -> Option<Engines> {
+        *self.engines.lock()
+    }
+
+    pub fn set_engines(&self, engines: Engines) {
+        *self.engines.lock() = Some(engines);
+    }
+}
+
+impl Watcher {
+    /// None if Keystone will not say, as under an application credential with no rule for it.
+    pub async fn project_name(&self, id: &Text) -> Option<Text> {
+        let names = &self.caches.project_names;
+        if let Some(name) = names.fresh(id) {
+            return name;
+        }
+        let own =
+            self.cloud.current_token().filter(|token| token.project_id == *id).map(|token| token.project_name.clone());
+        let name = match own {
+            Some(own) => Ok(own),
+            None => self.cloud.project_name(id).await,
+        };
+        match name {
+            Ok(name) => names.keep(id.clone(), Some(name), NAME_LIFE),
+            Err(_) => names.keep(id.clone(), self.caches.known_project_name(id), NAME_RETRY),
+        }
+    }
+
+    /// Half the interval, so that a stack's next round of evidence never meets its own last answer.
+    fn evidence_life(&self) -> Duration {
+        self.settings.evidence.interval.0 / 2
+    }
+
+    pub(super) async fn subnet(&self, id: &Text) -> Result<Arc<Subnet>> {
+        if let Some(subnet) = self.caches.subnets.fresh(id) {
+            return Ok(subnet);
+        }
+        Ok(self.caches.subnets.keep(
+            id.clone(),
+            Arc::new(neutron::subnet(&self.cloud, id).await?),
+            self.evidence_life(),
+        ))
+    }
+
+    pub(super) async fn is_held(&self, network_id: &Text, address: IpAddr) -> Result<bool> {
+        let key = (network_id.clone(), address);
+        if let Some(is_held) = self.caches.held.fresh(&key) {
+            return Ok(is_held);
+        }
+        let holder = neutron::holder(&self.cloud, network_id, address).await?;
+        Ok(self.caches.held.keep(key, holder.is_some(), self.evidence_life()))
+    }
+
+    /// Probes Heat's public endpoint, and the catalog's entries that guests were given. A stack's own URLs only pick
+    /// among the catalog's, and are never contacted.
+    pub async fn probe(&self, token: &Token, given: &[Origin]) -> Vec<Probe> {
+        let mut failed: Vec<Probe> = Vec::new();
+        for endpoint in token.catalog.iter() {
+            let is_heat = endpoint.service == "orchestration"
+                && endpoint.interface == "public"
+                && endpoint.region == token.region;
+            let origin = &endpoint.origin;
+            if !(is_heat || given.contains(origin)) || failed.iter().any(|probe| probe.origin == *origin) {
+                continue;
+            }
+            let probe = match self.caches.probes.fresh(origin) {
+                Some(known) => known,
+                None => {
+                    let probe = self.cloud.probe(origin).await.err().map(|error| Probe {
+                        origin: origin.clone(),
+                        is_tls_fault: error.fault == Fault::Tls,
+                        detail: error.message.into(),
+                    });
+                    self.caches.probes.keep(origin.clone(), probe, self.evidence_life())
+                }
+            };
+            failed.extend(probe);
+        }
+        failed
+    }
+
+    /// Reads what the access logs have gained, and returns why any could not be read.
+    pub async fn follow_logs(&self) -> Vec<String> {
+        let Some(logs) = self.caches.logs.clone() else { return Vec::new() };
+        tokio::task::spawn_blocking(move || logs.lock().catch_up()).await.unwrap_or_default()
+    }
+
+    /// `poller` is the agent's project, its server's stack id and its server's resource name.
+    pub(super) async fn agent_calls(
+        &self,
+        poller: Option<(&Text, &Text, &Text)>,
+        agent: Option<&Agent>,
+        gaps: &mut Gaps,
+    ) -> Option<AgentCalls> {
+        const WHAT: &str = "heat-api's access log";
+        let Some(logs) = &self.caches.logs else {
+            gaps.add(WHAT, "none configured");
+            return None;
+        };
+        let Some(poller) = poller.filter(|_| matches!(agent, Some(Agent::Polls(way)) if way.uses_catalog)) else {
+            gaps.add(WHAT, "it shows only the polls of this stack's POLL_SERVER_HEAT servers");
+            return None;
+        };
+        let faults = self.follow_logs().await;
+        faults.iter().for_each(|fault| gaps.add(WHAT, fault));
+        let mut calls = logs.lock().calls(poller, self.cloud.clock.skew().unwrap_or(0));
+        let is_complete = self.settings.evidence.access_logs_complete;
+        calls.covered_from.take_if(|_| !is_complete || !faults.is_empty());
+        if calls.last.is_none() && !is_complete {
+            gaps.add("whether the agent ever called", "no poll is in these logs, but other API nodes may have it");
+        }
+        Some(calls)
+    }
+}

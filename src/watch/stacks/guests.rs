@@ -1,0 +1,370 @@
+//! Gathers the evidence about what a stack waits for. A read that fails keeps its last value, and is noted.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::details::MAX_DETAILS;
+use super::{Gaps, Watcher, console, each};
+use crate::cloud::heat::{Listed, StackRef};
+use crate::cloud::octavia::Octavia;
+use crate::cloud::{Limit, Result, cinder, if_found, neutron, nova};
+use crate::model::observation::{Agent, Branch, CallbackRoute, Guest, Observation, Origin, Resource, Subnet, Wait};
+use crate::model::report::Kind;
+use crate::model::status::Status;
+use crate::text::Text;
+
+/// A resource and the stack that it is in.
+type Located<'a> = (&'a Branch, &'a Resource);
+
+/// What the stack waits for from one server.
+#[derive(Clone, Copy, Default)]
+struct Awaited {
+    deploys: bool,
+    /// Any signal, a deployment's or a wait condition's.
+    signals: bool,
+}
+
+/// What is known when the evidence is gathered.
+struct EvidenceReader<'a> {
+    watcher: &'a Watcher,
+    observation: &'a Observation,
+    row: &'a Listed,
+    by_physical_id: HashMap<&'a Text, Located<'a>>,
+    /// False when Heat's events show that none of its records has changed.
+    reread_heat: bool,
+}
+
+impl Watcher {
+    pub(super) async fn add_evidence(
+        &self,
+        observation: &mut Observation,
+        row: &Listed,
+        reread_heat: bool,
+        gaps: &mut Gaps,
+    ) {
+        let run = &observation.run;
+        let (mut blockers, mut by_physical_id) = (Vec::new(), HashMap::new());
+        run.root.visit(&mut |place| {
+            let found = (place.branch, place.resource);
+            by_physical_id.extend(place.resource.physical_id.as_ref().map(|id| (id, found)));
+            if run.period().is_held_by(place.resource)
+                && !place.resource.is_container()
+                && place.resource.hook.is_none()
+            {
+                blockers.push(found);
+            }
+        });
+        observation.evidence.engines = self.caches.engines().filter(|_| run.is_running());
+        if blockers.is_empty() {
+            // A rolled-back stack's guests are gone, and what we last knew of them still explains its failure.
+            if observation.earlier.is_none() {
+                observation.evidence.guests.clear();
+            }
+            return;
+        }
+        blockers.sort_by_key(|(_, resource)| resource.began_at);
+        if blockers.len() > MAX_DETAILS {
+            blockers.truncate(MAX_DETAILS);
+            self.cloud.counters.cut(Limit::Details);
+            gaps.add("the newer blockers", format_args!("only the {MAX_DETAILS} longest waits are looked into"));
+        }
+        let reader = EvidenceReader { watcher: self, observation, row, by_physical_id, reread_heat };
+        let (mut waits, guests) = reader.gather(&blockers, gaps).await;
+        let is_for_signals = blockers.iter().any(|(_, resource)| awaits_signal(resource));
+        let origins = origins(observation, waits.values(), guests.values());
+        observation.run.root.change_each(&mut |branch| {
+            for resource in &mut branch.resources {
+                if let Some(wait) = waits.remove(&(branch.id.clone(), resource.name.clone())) {
+                    resource.wait = Some(Box::new(wait));
+                }
+            }
+        });
+        let evidence = &mut observation.evidence;
+        evidence.guests.retain(|_, _| observation.earlier.is_some());
+        evidence.guests.extend(guests.into_iter().map(|(id, guest)| (id, Box::new(guest))));
+        if let Some(token) = self.cloud.current_token().filter(|_| is_for_signals) {
+            evidence.catalog = token.catalog.clone();
+            if self.settings.evidence.probe {
+                evidence.probes = self.probe(&token, &origins).await;
+            } else {
+                gaps.add("Heat's and Keystone's public endpoints", "evidence.probe is off");
+            }
+        }
+    }
+}
+
+fn awaits_signal(resource: &Resource) -> bool {
+    matches!(resource.kind(), Kind::SoftwareDeployment | Kind::WaitCondition)
+}
+
+/// Every address that the stack's guests were given.
+fn origins<'a>(
+    observation: &Observation,
+    waits: impl Iterator<Item = &'a Wait>,
+    guests: impl Iterator<Item = &'a Guest>,
+) -> Vec<Origin> {
+    let polls = guests.filter_map(|guest| match &guest.agent {
+        Some(Agent::Polls(way)) => Some(way),
+        _ => None,
+    });
+    let given = waits.filter_map(|wait| wait.way_back.as_ref()).chain(polls).flat_map(|way| &way.callbacks);
+    given
+        .map(|callback| callback.origin.clone())
+        .chain(observation.stack.parameters.callbacks.iter().map(|callback| callback.origin.clone()))
+        .collect()
+}
+
+impl<'a> EvidenceReader<'a> {
+    /// Returns the waits by stack id and resource name, and the guests by server id.
+    async fn gather(
+        &self,
+        blockers: &[Located<'a>],
+        gaps: &mut Gaps,
+    ) -> (HashMap<(Text, Text), Wait>, BTreeMap<Text, Guest>) {
+        let mut waits: Vec<Wait> = Vec::new();
+        for (wait, more) in each(blockers.iter().map(|&found| self.wait(found)).collect()).await {
+            waits.push(wait);
+            gaps.join(more);
+        }
+        let mut servers: BTreeMap<Text, Awaited> = BTreeMap::new();
+        for ((_, resource), wait) in blockers.iter().zip(&waits) {
+            let id = if resource.kind() == Kind::Server { &resource.physical_id } else { &wait.server_id };
+            if let Some(id) = id {
+                let awaited = servers.entry(id.clone()).or_default();
+                awaited.deploys |= resource.kind() == Kind::SoftwareDeployment;
+                awaited.signals |= awaits_signal(resource);
+            }
+        }
+        let mut guests = BTreeMap::new();
+        let reads = servers.iter().map(|(id, &awaited)| self.guest(id, awaited)).collect();
+        for (id, (guest, more)) in servers.keys().zip(each(reads).await) {
+            guests.insert(id.clone(), guest);
+            gaps.join(more);
+        }
+        let reads =
+            blockers.iter().zip(&waits).map(|(&(_, resource), wait)| self.way_back(resource, wait, &guests)).collect();
+        for (way, wait) in each(reads).await.into_iter().zip(&mut waits) {
+            wait.way_back = gaps.take("how the guest is to signal", way).flatten().or(wait.way_back.take());
+        }
+        let mut addresses = origins(self.observation, waits.iter(), guests.values());
+        addresses.extend(
+            self.watcher
+                .cloud
+                .current_token()
+                .iter()
+                .flat_map(|token| token.catalog.iter())
+                .map(|endpoint| endpoint.origin.clone()),
+        );
+        let mut addresses: Vec<IpAddr> = addresses.iter().filter_map(Origin::address).collect();
+        addresses.sort_unstable();
+        addresses.dedup();
+        for guest in guests.values_mut() {
+            match gaps.take("the guest's network", self.neighbours(&guest.subnets, &addresses).await) {
+                Some(neighbours) => guest.neighbours = neighbours,
+                None if guest.neighbours.is_empty() => guest.subnets.clear(),
+                None => {}
+            }
+        }
+        let keys = blockers.iter().map(|(branch, resource)| (branch.id.clone(), resource.name.clone()));
+        (keys.zip(waits).filter(|(_, wait)| *wait != Wait::default()).collect(), guests)
+    }
+
+    async fn wait(&self, (branch, resource): Located<'a>) -> (Wait, Gaps) {
+        let mut gaps = Gaps::default();
+        let cloud = &self.watcher.cloud;
+        let mut wait = resource.wait.as_deref().cloned().unwrap_or_default();
+        if resource.wait.is_none() && (awaits_signal(resource) || resource.kind() == Kind::Delay) {
+            let why = if resource.name.is_ascii() {
+                "Heat did not show its event"
+            } else {
+                "Heat cannot address a name that is not ASCII"
+            };
+            gaps.add(&format!("the properties of {}", resource.name), why);
+        }
+        let own_id = resource.physical_id.as_ref();
+        let object = match resource.kind() {
+            Kind::WaitCondition => {
+                self.count_signals(branch, &mut wait, &mut gaps).await;
+                None
+            }
+            Kind::SoftwareDeployment if wait.server_id.is_none() => {
+                wait.server_id = self.server_by_record(branch, own_id).await;
+                None
+            }
+            Kind::Volume => match wait.object_id.as_ref().or(own_id) {
+                Some(id) => gaps.take("the volume", cinder::volume_status(cloud, id).await),
+                None => None,
+            },
+            Kind::LoadBalancer => {
+                // A listener, pool or member waits for its balancer to leave PENDING.
+                let is_balancer = |other: &&Resource| other.real_type().ends_with("::LoadBalancer");
+                let balancer = Some(resource)
+                    .filter(is_balancer)
+                    .or_else(|| the_only(branch.resources.iter().filter(is_balancer)));
+                wait.object_id = balancer.and_then(|balancer| balancer.physical_id.clone()).or(wait.object_id);
+                match &wait.object_id {
+                    Some(id) => gaps.take("the load balancer", Octavia(cloud).provisioning_status(id).await),
+                    None => None,
+                }
+            }
+            _ => None,
+        };
+        wait.object_status = object.or(wait.object_status);
+        (wait, gaps)
+    }
+
+    async fn count_signals(&self, branch: &'a Branch, wait: &mut Wait, gaps: &mut Gaps) {
+        const WHAT: &str = "the signals so far";
+        let by_name = |name: &Text| Some((branch, branch.resources.iter().find(|other| other.name == *name)?));
+        let handle = wait
+            .handle
+            .as_ref()
+            .and_then(|handle| self.by_physical_id.get(handle).copied().or_else(|| by_name(handle)));
+        let Some((home, handle)) = handle.filter(|(_, handle)| !handle.real_type().contains("Swift")) else {
+            return gaps.add(WHAT, "they are kept in Swift, or in another stack");
+        };
+        let metadata = gaps.take(WHAT, self.watcher.heat().metadata(&home.into(), &handle.name).await);
+        wait.signals_received = metadata.map(|metadata| metadata.successes()).or(wait.signals_received);
+        // The server that was given the handle is the one expected to signal, directly or through its user data.
+        let users = |used: &'a Resource| home.resources.iter().filter(|other| used.required_by.contains(&other.name));
+        let near = users(handle).chain(
+            users(handle)
+                .filter(|user| user.real_type().ends_with("Config") || user.real_type().ends_with("Mime"))
+                .flat_map(users),
+        );
+        wait.server_id =
+            the_only(near.filter(|user| user.kind() == Kind::Server)).and_then(|server| server.physical_id.clone());
+        if wait.server_id.is_some() && wait.way_back.is_none() {
+            wait.way_back = Some(CallbackRoute { uses_catalog: true, ..CallbackRoute::default() });
+        }
+    }
+
+    /// For a deployment whose event cannot be read: the server beside it that has its record.
+    async fn server_by_record(&self, branch: &Branch, record_id: Option<&Text>) -> Option<Text> {
+        let record_id = record_id?;
+        let servers = branch.resources.iter().filter(|other| other.real_type().ends_with("Server"));
+        for id in servers.filter_map(|server| server.physical_id.as_ref()).take(10).collect::<Vec<_>>() {
+            if self.watcher.heat().deployments(id).await.ok()?.iter().any(|record| record.id == *record_id) {
+                return Some(id.clone());
+            }
+        }
+        None
+    }
+
+    async fn way_back(
+        &self,
+        resource: &Resource,
+        wait: &Wait,
+        guests: &BTreeMap<Text, Guest>,
+    ) -> Result<Option<CallbackRoute>> {
+        let records = wait.server_id.as_ref().and_then(|id| guests.get(id)).map_or(&[][..], |guest| &guest.deployments);
+        match records.iter().find(|record| Some(&record.id) == resource.physical_id.as_ref()) {
+            Some(record) if wait.way_back.is_none() => if_found(self.watcher.heat().way_back(&record.config_id).await),
+            _ => Ok(None),
+        }
+    }
+
+    async fn guest(&self, id: &Text, Awaited { deploys, signals }: Awaited) -> (Guest, Gaps) {
+        let (cloud, heat) = (&self.watcher.cloud, self.watcher.heat());
+        let mut gaps = Gaps::default();
+        let mut guest = self.observation.evidence.guests.get(id).map(|known| Guest::clone(known)).unwrap_or_default();
+        let home = self.by_physical_id.get(id).copied();
+        let is_novas = home.map(|(_, server)| server.kind() == Kind::Server);
+        let ask_nova = home.is_none_or(|(_, server)| server.real_type() != "OS::Heat::DeployedServer");
+        let metadata_of =
+            home.filter(|(_, server)| deploys && guest.agent.is_none() && server.real_type().ends_with("Server"));
+        let (server, records, metadata, subnets) = tokio::join!(
+            when(ask_nova, async { if_found(nova::server(cloud, id).await) }),
+            when(deploys && (self.reread_heat || guest.deployments.is_empty()), heat.deployments(id)),
+            async { Some(heat.metadata(&StackRef::from(metadata_of?.0), &metadata_of?.1.name).await) },
+            when(signals && ask_nova, self.subnets(id)),
+        );
+        guest.resource_name = home.map(|(_, server)| server.name.clone());
+        if let Some(server) = server.and_then(|read| gaps.take("the server", read)) {
+            guest.is_gone = server.is_none() && (guest.is_gone || guest.nova.is_some() || is_novas == Some(true));
+            guest.nova = server;
+        }
+        if let Some(metadata) = metadata.and_then(|read| gaps.take("the agent's set-up", read)) {
+            guest.agent = Some(metadata.agent());
+        }
+        if let Some(subnets) = subnets.and_then(|read| gaps.take("the guest's network", read)) {
+            if subnets.is_empty() && guest.nova.is_some() {
+                gaps.add("the guest's network", "Neutron shows no address for it");
+            }
+            guest.subnets = subnets;
+        }
+        if let Some(records) = records.and_then(|read| gaps.take("the server's deployments", read)) {
+            let last_answer = records.iter().filter(|record| record.answered).max_by_key(|record| record.changed_at);
+            if let Some(answer) = last_answer.filter(|answer| !guest.deployments.contains(answer)) {
+                guest.answered_by = heat.way_back(&answer.config_id).await.ok().map(|way| way.transport);
+            }
+            let last_id = last_answer.map(|answer| answer.id.clone());
+            guest.deployments = records
+                .into_iter()
+                .filter(|record| {
+                    record.status != Status::Complete
+                        || Some(&record.id) == last_id.as_ref()
+                        || record.changed_at >= self.observation.run.started_at
+                })
+                .collect();
+        }
+        if signals {
+            self.look_inside(id, &mut guest, &mut gaps).await;
+        }
+        if deploys {
+            let poller = self
+                .row
+                .guest_project_id
+                .as_ref()
+                .zip(home)
+                .map(|(project, (branch, server))| (project, &branch.id, &server.name));
+            guest.calls = self.watcher.agent_calls(poller, guest.agent.as_ref(), &mut gaps).await.or(guest.calls);
+        }
+        (guest, gaps)
+    }
+
+    async fn look_inside(&self, id: &Text, guest: &mut Guest, gaps: &mut Gaps) {
+        let (cloud, settings) = (&self.watcher.cloud, &self.watcher.settings.evidence);
+        let Some(server) = &mut guest.nova else { return };
+        if server.status != "ACTIVE" {
+            server.last_action = gaps.take("the server's actions", nova::last_action(cloud, id).await).flatten();
+        } else if !settings.console {
+            gaps.add("the console log", "evidence.console is off");
+        } else if let Some(log) = gaps.take("the console log", nova::console(cloud, id).await) {
+            if log.trim().is_empty() {
+                gaps.add("the console log", "it is empty");
+            }
+            guest.console = console::scan(&log, &settings.signature);
+        }
+    }
+
+    async fn subnets(&self, server_id: &str) -> Result<Vec<Arc<Subnet>>> {
+        let ports = neutron::ports(&self.watcher.cloud, &[("device_id", server_id)]).await?;
+        let mut ids: Vec<Text> =
+            ports.into_iter().flat_map(|port| port.fixed_ips).map(|fixed| fixed.subnet_id).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        each(ids.iter().map(|id| self.watcher.subnet(id)).collect()).await.into_iter().collect()
+    }
+
+    async fn neighbours(&self, subnets: &[Arc<Subnet>], addresses: &[IpAddr]) -> Result<Vec<IpAddr>> {
+        let mut held = Vec::new();
+        for subnet in subnets {
+            for &address in addresses {
+                if subnet.cidr.contains(&address) && self.watcher.is_held(&subnet.network_id, address).await? {
+                    held.push(address);
+                }
+            }
+        }
+        Ok(held)
+    }
+}
+
+async fn when<F: Future>(is_wanted: bool, read: F) -> Option<F::Output> {
+    if is_wanted { Some(read.await) } else { None }
+}
+
+fn the_only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}

@@ -1,0 +1,87 @@
+//! Finds the root stacks that an operator means by a name, an id or a Magnum cluster's UUID.
+
+use super::{Watcher, each};
+use crate::cloud::heat::Listed;
+use crate::cloud::{Result, if_found};
+use crate::model::status::Status;
+use crate::text;
+
+const MAX_NESTING: usize = 32;
+const MAX_NAMESAKES: usize = 100;
+/// A cluster's UUID is only in its stacks' parameters, which cost a request for each stack.
+pub const MAX_SEARCHED: usize = 2000;
+const BATCH: usize = 20;
+/// Magnum ends each stack's name in a hyphen and this many random characters.
+const MAGNUM_SUFFIX: usize = 12;
+
+pub enum Found {
+    Nothing,
+    /// No cluster among [`MAX_SEARCHED`] stacks, and there are more.
+    GaveUp,
+    Stack(Listed),
+    /// Several stacks have this name.
+    Namesakes(Vec<Listed>),
+    /// A cluster's own stack and those of its node groups.
+    Cluster(Vec<Listed>),
+}
+
+impl Watcher {
+    pub async fn find(&self, given: &str) -> Result<Found> {
+        let given = given.trim();
+        let is_uuid = text::is_uuid(given);
+        if is_uuid && let Some(row) = self.heat().stack_by_id(&given.to_lowercase()).await? {
+            return Ok(Found::Stack(self.root_of(row).await?));
+        }
+        let mut named = self.heat().first_stacks(&[("name", given), ("show_nested", "true")], MAX_NAMESAKES).await?;
+        // Heat's database may ignore letter case.
+        if named.iter().any(|row| row.stack.name == given) {
+            named.retain(|row| row.stack.name == given);
+        }
+        match named.len() {
+            0 if is_uuid => self.cluster(&given.to_lowercase()).await,
+            0 => Ok(Found::Nothing),
+            1 => Ok(Found::Stack(self.root_of(named.remove(0)).await?)),
+            _ => Ok(Found::Namesakes(named)),
+        }
+    }
+
+    async fn root_of(&self, mut row: Listed) -> Result<Listed> {
+        for _ in 0..MAX_NESTING {
+            let Some(parent) = &row.parent else { break };
+            let Some(parent) = self.heat().stack_by_id(parent).await? else { break };
+            row = parent;
+        }
+        Ok(row)
+    }
+
+    async fn cluster(&self, uuid: &str) -> Result<Found> {
+        let mut rows = self.heat().stacks(&[]).await?;
+        let looks_like_magnum =
+            |row: &Listed| row.stack.name.rsplit('-').next().is_some_and(|end| end.len() == MAGNUM_SUFFIX);
+        rows.sort_by_key(|row| (row.status == Status::Complete, !looks_like_magnum(row)));
+        let mut rest = &rows[..rows.len().min(MAX_SEARCHED)];
+        let mut found: Vec<Listed> = Vec::new();
+        while !rest.is_empty() {
+            let mut batch;
+            (batch, rest) = rest.split_at(rest.len().min(BATCH));
+            // All of a cluster's stacks are in one project.
+            let same_project: Vec<Listed>;
+            if let Some(first) = found.first() {
+                same_project = batch.iter().filter(|row| row.project_id == first.project_id).cloned().collect();
+                batch = &same_project;
+            }
+            for (row, shown) in
+                batch.iter().zip(each(batch.iter().map(|row| self.heat().show(&row.stack)).collect()).await)
+            {
+                if if_found(shown)?.and_then(|shown| shown.cluster_uuid).is_some_and(|theirs| theirs == uuid) {
+                    found.push(row.clone());
+                }
+            }
+        }
+        Ok(match found.is_empty() {
+            true if rows.len() > MAX_SEARCHED => Found::GaveUp,
+            true => Found::Nothing,
+            false => Found::Cluster(found),
+        })
+    }
+}
