@@ -87,7 +87,7 @@ fn every_metric_is_in_the_manual() {
     let stale = Entry { is_stale: true, ..entry("stale", waiting_since(0), 20) };
     let scrapes = whole_scrape() + &scrape_with(vec![stale], Some(&findings), &counters, &Settings::default());
     for line in scrapes.lines().filter_map(|line| line.strip_prefix("# TYPE heat_watchdog_")) {
-        let name = line.split(' ').next().unwrap();
+        let name = line.split(' ').next().unwrap().trim_start_matches("balancer_");
         assert!(
             manual.contains(&format!("`{name}`")) || manual.contains(&format!("heat_watchdog_{name}")),
             "the manual lacks {name}"

@@ -343,8 +343,10 @@ fn a_tenants_server_id_stays_one_argument() {
 
 #[test]
 fn every_cause_is_in_the_manual() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/causes.md")).unwrap();
+    let page = |name| std::fs::read_to_string(format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let (of_stacks, of_pools) = (page("causes"), page("balancers"));
     for id in <CauseId as strum::IntoEnumIterator>::iter() {
-        assert!(manual.contains(&format!("### {id}\n")), "docs/causes.md lacks {id}");
+        let is_described = of_stacks.contains(&format!("### {id}\n")) || of_pools.contains(&format!("| `{id}` |"));
+        assert!(is_described, "the manual lacks {id}");
     }
 }
