@@ -102,7 +102,7 @@ async fn serve(settings: Settings) -> Result<()> {
         last_poll_success: Some(Time::now()),
         ..Health::default()
     };
-    let snapshot = Arc::new(Snapshot { health, stacks });
+    let snapshot = Arc::new(Snapshot { health, stacks, ..Snapshot::default() });
     let settings = Arc::new(settings.for_outputs());
     let history = Arc::new(History::of_demo(&snapshot, &settings));
     let serving = web::Serving { access: web::Access::load(&settings.web)?, settings };
@@ -136,6 +136,6 @@ fn as_of_now(recording: (&str, u64), settings: &Settings) -> Result<Entry> {
     Ok(Entry {
         report: Arc::new(judge(&observation, now, settings.rules())),
         observation: Some(Arc::new(observation)),
-        is_stale: false,
+        ..Entry::default()
     })
 }

@@ -69,7 +69,7 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
     let setup = Setup::new(settings, &calls)?;
     let history = Arc::new(History::open(&setup.outputs));
     let health = Health { watches_heat: setup.reading.cloud.is_some(), ..Health::default() };
-    let snapshots = watch::Sender::new(Arc::new(Snapshot { health, stacks: Vec::new() }));
+    let snapshots = watch::Sender::new(Arc::new(Snapshot { health, ..Snapshot::default() }));
     let sweeps = watch::Sender::new(None);
     let feed = Feed { snapshots: snapshots.subscribe(), sweeps: sweeps.subscribe() };
     let reading = watch::Sender::new(setup.reading);

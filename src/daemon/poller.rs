@@ -107,6 +107,7 @@ impl Poller {
         self.tracker.judge_again(&setup.settings);
         self.next_poll = Instant::now();
         self.health.poll_interval_seconds = setup.settings.poll.interval.0.as_secs_f64();
+        self.health.max_lag_seconds = setup.settings.poll.max_lag.0.as_secs();
         if self.watcher.is_none() {
             self.tracker = Tracker::default();
             self.health = Health { ready: true, has_caught_up: true, ..Health::default() };
@@ -188,6 +189,7 @@ impl Poller {
     }
 
     fn beat(&mut self) {
+        self.health.pulse.beat(std::time::Instant::now());
         if self.has_news && Instant::now() >= self.next_publish {
             self.publish();
         }
@@ -204,7 +206,11 @@ impl Poller {
             self.health.clock_skew_seconds = cloud.clock.skew().unwrap_or(self.health.clock_skew_seconds);
         }
         (self.health.unreadable, self.health.lag_seconds) = (self.tracker.unreadable(), self.tracker.lag().as_secs());
-        self.snapshots.send_replace(Arc::new(Snapshot { health: self.health.clone(), stacks: self.tracker.entries() }));
+        self.snapshots.send_replace(Arc::new(Snapshot {
+            health: self.health.clone(),
+            stacks: self.tracker.entries(),
+            undecided: Vec::new(),
+        }));
         (self.has_news, self.next_publish) = (false, began + began.elapsed() * REST_PER_PUBLISH);
     }
 }

@@ -154,6 +154,7 @@ impl Tracker {
         let entry = |tracked: &Tracked| Entry {
             report: tracked.report.clone(),
             observation: tracked.seen.as_ref().map(|seen| seen.observation.clone()),
+            may_be_worse: false,
             is_stale: tracked.failures > 0
                 || (tracked.fingerprint.is_none() && tracked.can_change())
                 || (tracked.is_unconfirmed && tracked.can_change())

@@ -38,6 +38,9 @@ pub struct Report {
     pub outlook: Outlook,
     pub estimated_finish: Option<Time>,
     pub setback: Option<Box<Failure>>,
+    /// Heat's list of engines shows that the one which worked on it has died. No tenant can bring this about.
+    #[serde(default)]
+    pub engine_lost: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,6 +65,9 @@ pub struct Stack {
     pub cluster_uuid: Option<Text>,
     /// It matches `stacks.important`.
     pub important: bool,
+    /// Set for a nested stack that acts while its root is at rest, as when a group scales out.
+    #[serde(default)]
+    pub root_id: Option<Text>,
 }
 
 /// Declared worst first.

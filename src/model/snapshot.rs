@@ -1,7 +1,9 @@
 //! All that the daemon knows at one moment. Every output is rendered from this, and never calls the cloud.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use strum::{Display, EnumIter, IntoStaticStr};
 
@@ -16,15 +18,19 @@ pub struct Snapshot {
     pub health: Health,
     /// Running and recently ended root stacks, worst first.
     pub stacks: Vec<Entry>,
+    /// The ids of stacks that have no report yet, but may turn out to need one.
+    pub undecided: Vec<Text>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub report: Arc<Report>,
     /// None while the verdict is `unknown`.
     pub observation: Option<Arc<Observation>>,
     /// The report may be out of date: the last read failed, or one is more than a poll late.
     pub is_stale: bool,
+    /// The report is current, but evidence that could make it worse is missing. It may raise alerts, and resolves none.
+    pub may_be_worse: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -54,6 +60,35 @@ pub struct Health {
     pub clock_skew_seconds: i64,
     pub token_expires_at: Option<Time>,
     pub poll_interval_seconds: f64,
+    /// `poll.max_lag`.
+    pub max_lag_seconds: u64,
+    #[serde(skip)]
+    pub pulse: Pulse,
+}
+
+/// When the poll loop last turned. All snapshots share it, since a loop that has stopped publishes no more.
+#[derive(Clone, Debug, Default)]
+pub struct Pulse(Arc<Mutex<Option<Instant>>>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Behind {
+    /// The poll loop has not turned for this long.
+    Stopped(Duration),
+    /// Some stack's verdict is this late.
+    Late(Duration),
+}
+
+impl Pulse {
+    /// The loop turns every second.
+    const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
+    pub fn beat(&self, now: Instant) {
+        *self.0.lock() = Some(now);
+    }
+
+    fn stopped_for(&self) -> Option<Duration> {
+        self.0.lock().map(|last| last.elapsed()).filter(|silence| *silence > Self::LONGEST_SILENCE)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -78,7 +113,13 @@ pub enum BlindReason {
 impl Health {
     /// The reports that are not stale are true now.
     pub fn sees_heat(&self) -> bool {
-        self.watches_heat && self.ready && self.blind.is_none()
+        self.watches_heat && self.ready && self.blind.is_none() && self.pulse.stopped_for().is_none()
+    }
+
+    pub fn behind(&self) -> Option<Behind> {
+        let is_late = self.lag_seconds > self.max_lag_seconds;
+        let late = is_late.then(|| Behind::Late(Duration::from_secs(self.lag_seconds)));
+        self.pulse.stopped_for().map(Behind::Stopped).or(late)
     }
 
     /// The time by Heat's clock, which is the one in reports.
@@ -90,10 +131,11 @@ impl Health {
 impl Snapshot {
     /// The stacks, by id, whose report or lack of one can be believed.
     pub fn coverage(&self) -> Coverage<&str> {
-        let stale = self.stacks.iter().filter(|entry| entry.is_stale);
+        let doubtful = self.stacks.iter().filter(|entry| entry.is_stale || entry.may_be_worse);
+        let unseen = doubtful.map(|entry| &entry.report.stack.id).chain(&self.undecided);
         Coverage {
             has_whole_list: self.health.sees_heat() && self.health.has_caught_up,
-            unseen: stale.map(|entry| entry.report.stack.id.as_str()).collect(),
+            unseen: unseen.map(Text::as_str).collect(),
             ..Coverage::default()
         }
     }

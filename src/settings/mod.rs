@@ -48,6 +48,7 @@ pub struct Poll {
     pub request_timeout: Span<100>,
     pub requests_per_second: Count<1, 1_000_000>,
     pub concurrency: Count<1, 256>,
+    pub max_lag: Span<1000>,
 }
 
 impl Default for Poll {
@@ -57,6 +58,7 @@ impl Default for Poll {
             request_timeout: Span::seconds(30),
             requests_per_second: Count(20),
             concurrency: Count(4),
+            max_lag: Span::minutes(5),
         }
     }
 }

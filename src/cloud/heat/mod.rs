@@ -3,11 +3,14 @@
 //! Every URL is built on our own endpoint. Links give names and ids only, since their hosts and projects are not ours.
 
 mod deployments;
+mod engines;
 mod events;
 mod members;
+mod nesting;
 mod registry;
 mod resources;
 mod stacks;
+mod templates;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};

@@ -1,15 +1,14 @@
-//! Listing and showing stacks, and Heat's engines.
+//! Listing and showing stacks.
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Heat, Link, StackRef, linked_stack};
-use crate::cloud::{Call, Error, Fault, Result, Service};
-use crate::model::observation::{Callback, Engines, Origin, Parameters};
+use crate::cloud::{Error, Fault, Result, Service};
+use crate::model::observation::{Callback, Origin, Parameters};
 use crate::model::status::{self, Action, Status};
 use crate::text::{Text, is_uuid};
 use crate::time::Time;
@@ -183,24 +182,6 @@ impl Heat<'_> {
     pub async fn show(self, stack: &StackRef) -> Result<Shown> {
         // Resolving outputs would call other services and write to Heat's database.
         Ok(self.get_in::<Show>(stack, "stack_show", &[], &[("resolve_outputs", "false")]).await?.stack.shown())
-    }
-
-    /// Only an admin may ask. With no engine, the answer comes after Heat's RPC timeout, so allow for it.
-    pub async fn engines(self, timeout: Option<Duration>) -> Result<Engines> {
-        #[derive(Deserialize)]
-        struct Services {
-            services: Vec<Engine>,
-        }
-        #[derive(Deserialize)]
-        struct Engine {
-            status: Option<String>,
-            created_at: Option<Time>,
-        }
-        let call = Call { timeout, ..Call::new(Service::Heat, "services", &["services"], &[]) };
-        let Services { mut services } = self.0.fetch(call).await?;
-        services.retain(|engine| engine.status.as_deref() == Some("up"));
-        let up = u32::try_from(services.len()).unwrap_or(u32::MAX);
-        Ok(Engines { up, oldest_start: services.iter().filter_map(|engine| engine.created_at).min() })
     }
 }
 

@@ -52,6 +52,7 @@ pub fn judge(observation: &Observation, now: Time, rules: Rules) -> Report {
         outlook: judgement.outlook,
         estimated_finish: judgement.estimated_finish,
         setback: setback.map(Box::new),
+        engine_lost: false,
     }
 }
 
@@ -103,6 +104,7 @@ fn describe(profile: &Profile, run: &Run, rules: Rules) -> report::Stack {
         tags: profile.tags.clone(),
         cluster_uuid: profile.cluster_uuid.clone(),
         important: rules.stacks.is_important(profile.identity()),
+        root_id: profile.root.as_ref().map(|root| root.id.clone()),
     }
 }
 

@@ -9,6 +9,7 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
+use super::Engines;
 use crate::model::cause::CauseId;
 use crate::model::report::Kind;
 use crate::model::status::Status;
@@ -215,13 +216,6 @@ pub struct Probe {
     pub origin: Origin,
     pub is_tls_fault: bool,
     pub detail: Text,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Engines {
-    pub up: u32,
-    /// When the longest-running of them started.
-    pub oldest_start: Option<Time>,
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //!
 //! Recordings store these types, so a field may be added with a default, but never renamed or removed.
 
+mod engines;
 mod evidence;
 pub mod recording;
 mod tree;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::engines::*;
 pub use self::evidence::*;
 pub use self::tree::*;
 use crate::model::status::{Action, Status};
@@ -47,6 +49,15 @@ pub struct Profile {
     pub cluster_uuid: Option<Text>,
     #[serde(default)]
     pub parameters: Parameters,
+    /// Set for a nested stack that acts while its root is at rest. `name` is then the root's, with the path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<Box<Root>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Root {
+    pub id: Text,
+    pub name: Text,
 }
 
 /// What the settings' patterns are matched against, whatever kind of thing is watched.
@@ -109,7 +120,7 @@ impl Period {
 impl Profile {
     pub fn identity(&self) -> Identity<'_> {
         Identity {
-            name: &self.name,
+            name: self.root.as_ref().map_or(&self.name, |root| &root.name),
             project_id: &self.project_id,
             project_name: self.project_name.as_deref(),
             tags: &self.tags,

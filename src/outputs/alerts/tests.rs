@@ -69,7 +69,7 @@ impl Daemon {
     }
 
     fn see(&mut self, reports: impl IntoIterator<Item = Report>) {
-        let entry = |report| Entry { report: Arc::new(report), observation: None, is_stale: false };
+        let entry = |report| Entry { report: Arc::new(report), ..Entry::default() };
         self.snapshot.stacks = reports.into_iter().map(entry).collect();
     }
 

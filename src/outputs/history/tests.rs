@@ -12,7 +12,7 @@ fn show(history: &History, observations: &[Observation], minutes: u64, settings:
     let entry = |observation: &Observation| Entry {
         report: Arc::new(report(observation, minutes)),
         observation: Some(Arc::new(observation.clone())),
-        is_stale: false,
+        ..Entry::default()
     };
     let health = Health {
         watches_heat: true,
@@ -21,7 +21,8 @@ fn show(history: &History, observations: &[Observation], minutes: u64, settings:
         clock_skew_seconds: at(minutes).unix() - Time::now().unix(),
         ..Health::default()
     };
-    history.keep(&Snapshot { health, stacks: observations.iter().map(entry).collect() }, settings);
+    history
+        .keep(&Snapshot { health, stacks: observations.iter().map(entry).collect(), ..Snapshot::default() }, settings);
 }
 
 fn settings(toml: &str) -> OutputSettings {

@@ -11,7 +11,7 @@ use crate::testing::{assert_golden, demo_findings};
 
 fn entry(id: &str, mut observation: Observation, minutes: u64) -> Entry {
     observation.stack.id = id.into();
-    Entry { report: Arc::new(report(&observation, minutes)), observation: None, is_stale: false }
+    Entry { report: Arc::new(report(&observation, minutes)), ..Entry::default() }
 }
 
 fn waiting_since(minutes: u64) -> Observation {
@@ -39,7 +39,7 @@ fn scrape_with(stacks: Vec<Entry>, findings: Option<&Findings>, counters: &Count
         token_expires_at: Some(at(80)),
         ..Health::default()
     };
-    let (snapshot, mut text) = (Snapshot { health, stacks }, String::new());
+    let (snapshot, mut text) = (Snapshot { health, stacks, ..Snapshot::default() }, String::new());
     let settings = settings.for_outputs();
     let view = View::new(&snapshot, findings, &settings, at(20));
     scrape(&view, counters.registry.gather(), |piece| text.push_str(&piece));

@@ -24,7 +24,7 @@ use tokio::task::JoinHandle;
 pub use self::access::Access;
 pub use self::listener::start;
 use crate::model::report::{Listing, SCHEMA};
-use crate::model::snapshot::Health;
+use crate::model::snapshot::{Behind, Health};
 use crate::outputs::history::History;
 use crate::outputs::metrics;
 use crate::outputs::{Feed, View};
@@ -124,6 +124,9 @@ async fn scrape(State(site): State<Site>) -> Response {
 /// Needs no authentication, so it gives only the kind of fault.
 async fn ready(State(site): State<Site>) -> (StatusCode, String) {
     let health = &site.feed.snapshot().health;
+    if let Some(Behind::Stopped(_)) = health.behind() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "the poll loop has stopped turning\n".to_owned());
+    }
     if health.ready {
         return (StatusCode::OK, "ready\n".to_owned());
     }

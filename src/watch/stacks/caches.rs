@@ -93,7 +93,10 @@ impl Watcher {
         };
         match name {
             Ok(name) => names.keep(id.clone(), Some(name), NAME_LIFE),
-            Err(_) => names.keep(id.clone(), self.caches.known_project_name(id), NAME_RETRY),
+            Err(error) => {
+                self.cloud.counters.went_on_without("project_name", format_args!("cannot name project {id}: {error}"));
+                names.keep(id.clone(), self.caches.known_project_name(id), NAME_RETRY)
+            }
         }
     }
 

@@ -2,53 +2,46 @@
 
 use std::collections::HashMap;
 
+use super::sample::Located;
 use super::{Watcher, each};
+use crate::cloud::Result;
 use crate::cloud::heat::{Properties, StackRef};
-use crate::cloud::{Limit, Result};
 use crate::model::observation::{Callback, CallbackRoute, Resource, Run, Wait};
 use crate::model::report::Kind;
 use crate::text::Text;
 
-/// For one walk, the longest waits first.
-pub const MAX_DETAILS: usize = 200;
-
 impl Watcher {
-    pub(super) async fn add_details(&self, run: &mut Run) -> Result<()> {
-        let mut wanted = Vec::new();
-        run.root.visit(&mut |place| {
-            let resource = place.resource;
-            // A server's properties hold its user data, and nothing that we need.
-            if resource.wait.is_none() && !resource.is_container() && resource.kind() != Kind::Server {
-                let event = resource.began_event.clone();
-                wanted.extend(
-                    event.map(|event| (resource.began_at, StackRef::from(place.branch), resource.name.clone(), event)),
-                );
-            }
-        });
-        if wanted.len() > MAX_DETAILS {
-            wanted.sort_by_key(|(began_at, ..)| *began_at);
-            wanted.truncate(MAX_DETAILS);
-            self.cloud.counters.cut(Limit::Details);
-        }
-        let reads = wanted.iter().map(|(_, stack, name, event)| self.heat().properties(stack, name, event)).collect();
-        let mut found: HashMap<&Text, Properties> = HashMap::new();
+    /// Reads the properties of these blockers. The result goes to [`add`].
+    pub(super) async fn read_details(&self, blockers: &[Located<'_>]) -> Result<HashMap<Text, Properties>> {
+        let wanted: Vec<(StackRef, &Text, &Text)> = blockers
+            .iter()
+            .filter_map(|&(branch, resource)| Some((branch.into(), &resource.name, resource.began_event.as_ref()?)))
+            .collect();
+        let reads = wanted.iter().map(|(stack, name, event)| self.heat().properties(stack, name, event)).collect();
+        let mut by_event = HashMap::new();
         for ((.., event), read) in wanted.iter().zip(each(reads).await) {
             match read {
-                Ok(properties) => drop(found.insert(event, properties)),
+                Ok(properties) => {
+                    by_event.insert(Text::clone(event), properties);
+                }
                 // A wait condition's timeout bears on the verdict, so a passing fault must not leave it out.
                 Err(error) if error.is_outage() => return Err(error),
+                // The report says so, under `unchecked`.
                 Err(_) => {}
             }
         }
-        run.root.change_each(&mut |branch| {
-            for resource in &mut branch.resources {
-                if let Some(properties) = resource.began_event.as_ref().and_then(|event| found.remove(event)) {
-                    resource.wait = Some(Box::new(wait(resource, properties)));
-                }
-            }
-        });
-        Ok(())
+        Ok(by_event)
     }
+}
+
+pub fn add(run: &mut Run, mut by_event: HashMap<Text, Properties>) {
+    run.root.change_each(&mut |branch| {
+        for resource in &mut branch.resources {
+            if let Some(properties) = resource.began_event.as_ref().and_then(|event| by_event.remove(event)) {
+                resource.wait = Some(Box::new(wait(resource, properties)));
+            }
+        }
+    });
 }
 
 pub fn wait(resource: &Resource, properties: Properties) -> Wait {

@@ -4,18 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::details::MAX_DETAILS;
+use super::sample::Located;
 use super::{Gaps, Watcher, console, each};
 use crate::cloud::heat::{Listed, StackRef};
 use crate::cloud::octavia::Octavia;
-use crate::cloud::{Limit, Result, cinder, if_found, neutron, nova};
+use crate::cloud::{Result, cinder, if_found, neutron, nova};
 use crate::model::observation::{Agent, Branch, CallbackRoute, Guest, Observation, Origin, Resource, Subnet, Wait};
 use crate::model::report::Kind;
 use crate::model::status::Status;
 use crate::text::Text;
-
-/// A resource and the stack that it is in.
-type Located<'a> = (&'a Branch, &'a Resource);
 
 /// What the stack waits for from one server.
 #[derive(Clone, Copy, Default)]
@@ -44,15 +41,11 @@ impl Watcher {
         gaps: &mut Gaps,
     ) {
         let run = &observation.run;
-        let (mut blockers, mut by_physical_id) = (Vec::new(), HashMap::new());
+        let blockers = self.waits_to_look_into(run, gaps);
+        let mut by_physical_id = HashMap::new();
         run.root.visit(&mut |place| {
-            let found = (place.branch, place.resource);
-            by_physical_id.extend(place.resource.physical_id.as_ref().map(|id| (id, found)));
-            if run.period().is_held_by(place.resource)
-                && !place.resource.is_container()
-                && place.resource.hook.is_none()
-            {
-                blockers.push(found);
+            if let Some(id) = &place.resource.physical_id {
+                by_physical_id.insert(id, (place.branch, place.resource));
             }
         });
         observation.evidence.engines = self.caches.engines().filter(|_| run.is_running());
@@ -62,12 +55,6 @@ impl Watcher {
                 observation.evidence.guests.clear();
             }
             return;
-        }
-        blockers.sort_by_key(|(_, resource)| resource.began_at);
-        if blockers.len() > MAX_DETAILS {
-            blockers.truncate(MAX_DETAILS);
-            self.cloud.counters.cut(Limit::Details);
-            gaps.add("the newer blockers", format_args!("only the {MAX_DETAILS} longest waits are looked into"));
         }
         let reader = EvidenceReader { watcher: self, observation, row, by_physical_id, reread_heat };
         let (mut waits, guests) = reader.gather(&blockers, gaps).await;

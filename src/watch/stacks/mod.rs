@@ -9,7 +9,9 @@ mod events;
 mod guests;
 pub mod listing;
 pub mod lookup;
+mod pauses;
 mod replay;
+mod sample;
 mod walk;
 
 use std::sync::Arc;

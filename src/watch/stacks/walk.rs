@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::assemble::{self, PART_OF_TREE};
-use super::{Gaps, StackRead, Watcher, each, events};
+use super::{Gaps, StackRead, Watcher, details, each, events};
 use crate::cloud::heat::{Event, Listed, Registry, StackRef};
 use crate::cloud::{Result, if_found};
 use crate::judge;
@@ -104,7 +104,9 @@ impl Watcher {
         let has_end_event = run.ended_at.is_some();
         run.root = assemble::tree(&row.stack, rows, &registry, &self.cloud.counters, &mut gaps);
         let own_event = self.add_events(&mut run, before.map(|before| &before.run.root), scope).await?;
-        self.add_details(&mut run).await?;
+        let properties = self.read_details(&self.waits_to_describe(&run)).await?;
+        details::add(&mut run, properties);
+        self.add_pauses(&mut run, same_action.map(|seen| &seen.observation.run)).await?;
         let earlier = self.earlier_failure(&run, &own_events, &registry, before).await?;
         let is_settled = if run.is_running() { is_settled(&run, began) } else { has_end_event };
         let evidence = before.map(|before| before.evidence.clone()).unwrap_or_default();

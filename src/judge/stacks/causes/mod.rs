@@ -3,7 +3,8 @@
 mod agent;
 mod callbacks;
 mod guest;
-mod outside_guest;
+mod heat;
+mod services;
 #[cfg(test)]
 mod tests;
 
@@ -53,7 +54,8 @@ impl<'a> RunContext<'a> {
     pub fn causes_of(&self, waiting: &Waiting, blocker: &Blocker) -> Vec<Cause> {
         let guest = waiting.server_id().and_then(|id| self.observation.evidence.guests.get(id)).map(Box::as_ref);
         let about = BlockerContext { context: self, waiting, blocker, wait: waiting.resource.wait.as_deref(), guest };
-        let mut causes = outside_guest::causes(&about);
+        let mut causes = heat::causes(&about);
+        causes.extend(services::service_slow(&about));
         if about.awaits_signal() {
             causes.extend(guest::causes(&about));
             causes.extend(callbacks::causes(&about));

@@ -1,4 +1,4 @@
-//! Causes outside the guest: an operator's hook, another service, Heat itself, or too little time.
+//! Causes within Heat: an operator's hook, lost work, or too little time.
 
 use std::time::Duration;
 
@@ -15,10 +15,7 @@ const LIST_ENGINES: &str = "openstack orchestration service list";
 const NOTICES_SIGNAL_WITHIN: Duration = Duration::from_secs(60);
 
 pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
-    [hook(about), service_slow(about), signal_unnoticed(about), engines_restarted(about), cannot_fit(about)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [hook(about), signal_unnoticed(about), engines_restarted(about), cannot_fit(about)].into_iter().flatten().collect()
 }
 
 fn hook(about: &BlockerContext) -> Option<Cause> {
@@ -32,35 +29,6 @@ fn hook(about: &BlockerContext) -> Option<Cause> {
         evidence,
         openstack("stack event list", &about.waiting.branch.id),
     ))
-}
-
-fn service_slow(about: &BlockerContext) -> Option<Cause> {
-    let object = || {
-        Some((
-            about.wait?.object_id.as_ref().or(about.waiting.resource.physical_id.as_ref())?,
-            about.wait?.object_status.as_ref()?,
-        ))
-    };
-    let (service, noun, verb, id, state) = match about.waiting.kind {
-        Kind::Server => {
-            let nova = about.guest?.nova.as_ref().filter(|nova| nova.status == "BUILD" || nova.task.is_some())?;
-            let task = nova.task.as_ref().map(|task| format!(" ({task})")).unwrap_or_default();
-            ("Nova", "server", "server event list", about.server_id(), format!("{}{task}", nova.status))
-        }
-        Kind::Volume => {
-            let (id, status) = object().filter(|(_, status)| {
-                status.ends_with("ing") && !status.starts_with("error") || **status == "reserved"
-            })?;
-            ("Cinder", "volume", "volume show", id.as_str(), status.to_string())
-        }
-        Kind::LoadBalancer => {
-            let (id, status) = object().filter(|(_, status)| status.starts_with("PENDING_"))?;
-            ("Octavia", "load balancer", "loadbalancer status show", id.as_str(), status.to_string())
-        }
-        _ => return None,
-    };
-    let summary = format!("Heat is waiting for {service}, where the {noun} is still {state}.");
-    Some(cause(CauseId::ServiceSlow, Observed, summary, vec![format!("{noun} {id} is {state}")], openstack(verb, id)))
 }
 
 fn lost_work(summary: &str, evidence: String) -> Cause {

@@ -1,0 +1,1 @@
+//! Where a nested stack sits in its parent.
