@@ -15,7 +15,6 @@ use crate::outputs::{alerts, web};
 use crate::settings::Settings;
 use crate::text::Text;
 use crate::watch::pools;
-use crate::watch::stacks::listing::GRANT;
 use crate::watch::stacks::{Watcher, check_access_log};
 
 const SKEW_WORTH_MENDING: u64 = 30;
@@ -144,7 +143,7 @@ async fn heat(checks: &mut Checks, watcher: &Watcher) {
         Ok(false) if watcher.settings.cloud.single_project => {
             checks.add("projects", Grade::Ok, "one, as cloud.single_project says")
         }
-        Ok(false) => checks.add("projects", Grade::Failed, GRANT),
+        Ok(false) => checks.add("projects", Grade::Failed, watcher.how_to_see_all()),
         Err(error) => checks.add("projects", Grade::Failed, error.message),
     }
     match watcher.engines(None).await {

@@ -13,7 +13,6 @@ use crate::model::report::Report;
 use crate::model::status::Status;
 use crate::outputs::terminal;
 use crate::settings::Settings;
-use crate::watch::stacks::listing::GRANT;
 use crate::watch::stacks::lookup::{Found, MAX_SEARCHED};
 use crate::watch::stacks::{EventScope, Watcher};
 
@@ -85,7 +84,8 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
              `openstack coe cluster show -c stack_id {given}` gives its stack"
         );
         let is_narrow = !watcher.settings.cloud.single_project && !watcher.sees_all().await?;
-        let advice = if is_narrow { GRANT } else { "`heat-watchdog status` lists the running ones" };
+        let advice =
+            if is_narrow { &watcher.how_to_see_all() } else { "`heat-watchdog status` lists the running ones" };
         bail!("found no stack or Magnum cluster {given:?}; {advice}");
     };
     print(worst)?;

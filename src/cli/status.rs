@@ -16,23 +16,21 @@ use crate::outputs::history::History;
 use crate::outputs::terminal;
 use crate::settings::Settings;
 use crate::watch::stacks::Watcher;
-use crate::watch::stacks::listing::GRANT;
 
 const LEVELS: [&str; 4] = ["OK", "WARNING", "CRITICAL", "UNKNOWN"];
 
 pub async fn run(settings: Result<Settings>, format: Format) -> Result<u8> {
     let swept = async { sweep(super::watcher(Arc::new(settings?))?).await }.await;
-    let (reports, is_narrow) = swept.inspect_err(|_| {
+    let (reports, narrowness) = swept.inspect_err(|_| {
         // Nagios shows only standard output.
         if format == Format::Text {
             let _ = terminal::print("UNKNOWN: cannot see Heat\n");
         }
     })?;
-    let status = if is_narrow { CANNOT_TELL } else { exit_status(&reports) };
+    let status = if narrowness.is_some() { CANNOT_TELL } else { exit_status(&reports) };
     let listing = Listing { schema: SCHEMA, stacks: reports.iter().collect() };
     format.print(&listing, |screen| terminal::status(LEVELS[usize::from(status)], &reports, screen))?;
-    anyhow::ensure!(!is_narrow, GRANT);
-    Ok(status)
+    narrowness.map_or(Ok(status), |advice| Err(anyhow::anyhow!(advice)))
 }
 
 /// What is known to be wrong outranks what is not known.
@@ -46,8 +44,8 @@ fn exit_status(reports: &[Report]) -> u8 {
     reports.iter().find_map(status).unwrap_or(0)
 }
 
-/// The reports, worst first, and whether the credential is too narrow for them to be all.
-async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, bool)> {
+/// The reports, worst first, and what to grant if the credential is too narrow for them to be all.
+async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, Option<String>)> {
     let survey = watcher.list_running().await?;
     let sees_all = match survey.sees_all {
         Some(known) => known,
@@ -67,7 +65,8 @@ async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, bool)> {
         progress.step();
     }
     reports.sort_by_cached_key(Report::rank);
-    Ok((reports, !sees_all && !watcher.settings.cloud.single_project))
+    let is_narrow = !sees_all && !watcher.settings.cloud.single_project;
+    Ok((reports, is_narrow.then(|| watcher.how_to_see_all())))
 }
 
 /// None if the stack has been deleted since it was listed.

@@ -10,7 +10,7 @@ use crate::cloud::heat::Listed;
 use crate::cloud::{Error, Fault, Result, Token};
 use crate::model::snapshot::BlindReason;
 use crate::watch::stacks::Watcher;
-use crate::watch::stacks::listing::{GRANT, Running};
+use crate::watch::stacks::listing::Running;
 
 const ENGINES_EVERY_POLLS: u64 = 10;
 /// Longer than Heat's default RPC timeout, after which it says that no engine is left.
@@ -77,7 +77,7 @@ impl Lookout {
         self.count_engines(watcher, is_new_token).await;
         let mut view = View { running: Some(survey.roots), ..View::default() };
         if is_narrow(self.sees_all) {
-            view.fault = Some((BlindReason::Rights, GRANT.to_owned()));
+            view.fault = Some((BlindReason::Rights, watcher.how_to_see_all()));
         } else if self.engines_up == Some(0) {
             view.fault = Some((BlindReason::NoEngine, "no heat-engine reports in; start one".to_owned()));
         } else if !self.has_caught_up {

@@ -8,13 +8,11 @@ use super::replay::failure_before;
 use super::walk::set_times;
 use super::{Watcher, each};
 use crate::cloud::heat::Listed;
-use crate::cloud::{Fault, Limit, Result, if_found};
+use crate::cloud::{Limit, Result, if_found};
 use crate::model::observation::Engines;
 use crate::model::status::{Action, Status};
 use crate::text::Text;
 
-pub const GRANT: &str = "this credential sees only its own project; grant it the admin role on that project, or set \
-                         cloud.single_project = true if one project is all that is meant";
 const MAX_NESTING: usize = 32;
 /// For each list of ended stacks read at start.
 const MAX_ENDED: usize = 200;
@@ -60,18 +58,6 @@ impl Watcher {
         }
         rows.retain(|row| stacks.watches(self.outline(row).0.identity()));
         rows
-    }
-
-    /// Whether Heat shows us every project. It tells a lesser credential nothing: its list is just shorter.
-    pub async fn sees_all(&self) -> Result<bool> {
-        if let Some(row) = self.heat().first_stacks(&[("show_deleted", "true")], 1).await?.first() {
-            return Ok(row.seen_as_admin);
-        }
-        // With no stack to go by, the list of engines is the one call that takes the same rights.
-        match self.engines(None).await {
-            Err(error) if error.fault == Fault::Forbidden => Ok(false),
-            other => other.map(|_| true),
-        }
     }
 
     /// Also keeps them as evidence.

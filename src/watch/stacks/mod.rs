@@ -11,6 +11,7 @@ pub mod listing;
 pub mod lookup;
 mod pauses;
 mod replay;
+mod rights;
 mod sample;
 mod walk;
 
