@@ -153,6 +153,7 @@ def test_heat_is_watched_however_many_login_programs_hang(kube, product, sim):
     daemon = product.daemon(env=sim.env(), settings=settings)
     # More than the runtime has threads for blocking work.
     eventually(lambda: len(started.read_text()) >= 9, "the programs to pile up")
+    eventually(lambda: daemon.get("/api/v1/balancers").status == 200, "the first sweep")
     eventually(lambda: "did not finish" in daemon.get("/api/v1/balancers").json()["unchecked"][0], "the reason")
     daemon.wait_polls(2, result="ok")
 

@@ -9,11 +9,14 @@ import time
 import pytest
 
 from harness.product import eventually
-from harness.sim import DAY, MINUTE, faults, shapes
+from harness.sim import DAY, MINUTE, Sim, faults, shapes
 from harness.sim_fixtures import QUICK, logged_verdicts, stalled_stack, wait_blockers, wait_seeing
 
 # The wait moves from "a" to "b" with no sign of it in the list of stacks, or in the root's events.
 STEPS = shapes.Shape(shapes.nest("inner", "inner.yaml", shapes.deployments(*"abcdefgh")))
+# While Heat answers for the list of stacks, no other request is then under way. So a change made at that moment cannot
+# fall between the daemon's reading of a stack and its judging of it.
+ONE_AT_A_TIME = {"poll": {"concurrency": 1}, "evidence": {"interval": "1d"}}
 
 
 def during_polls(sim, daemon, count):
@@ -73,7 +76,7 @@ def test_a_tree_is_walked_only_when_it_changed(sim, watch_sim):
 
 
 def test_progress_shows_within_four_polls(sim, watch_sim):
-    stack, daemon = stalled_stack(sim, shape=STEPS), watch_sim()
+    stack, daemon = stalled_stack(sim, shape=STEPS), watch_sim(**ONE_AT_A_TIME)
     wait_blockers(daemon, stack, "inner/a")
     # Each round lets the stack go quiet for a different time, and so meets another phase of the schedule.
     for quiet, step in zip(range(6, 10), "bcde", strict=True):
@@ -94,14 +97,13 @@ def test_progress_shows_within_four_polls(sim, watch_sim):
 
 def test_a_stack_is_read_afresh_before_its_verdict_gets_worse(sim, watch_sim):
     stuck, *moving = sim.crowd(9, STEPS, age=MINUTE, timeout=600)
-    daemon = watch_sim()
+    daemon = watch_sim(**ONE_AT_A_TIME)
     wait_all(daemon, 9, "progressing")
     daemon.wait_polls(10)
     done = threading.Event()
 
     def time_passes(request, normal, cleared):
-        # Only after a quick poll, which can have left no look under way across the jump.
-        if begins_poll(request) and not done.is_set() and request.at - sim.calls("stacks")[-2].at < 1:
+        if begins_poll(request) and not done.is_set():
             done.set()
             with sim.world.lock:
                 sim.advance(35 * MINUTE)
@@ -161,25 +163,40 @@ def test_concurrency_is_limited(sim, watch_sim, limit):
     assert sim.heat.most_in_flight == limit
 
 
-def test_slow_replies_slow_the_daemon_down(sim, watch_sim):
+@pytest.fixture
+def full_rate(watch_sim):
+    """Counts the requests that a second daemon, at 20 a second on a healthy cloud, made between two moments.
+
+    It is the measure in place of a clock: a busy machine slows both daemons, and a throttle slows only one.
+    """
+    with Sim() as healthy:
+        healthy.crowd(100, shapes.slow())
+        watch_sim(env=healthy.env(), poll={"requests_per_second": 20, "concurrency": 4})
+        eventually(lambda: len(healthy.calls(service="heat")) > 30, "its first burst to end")
+        yield lambda start, end: sum(start <= request.at <= end for request in healthy.calls(service="heat"))
+
+
+def test_slow_replies_slow_the_daemon_down(sim, watch_sim, full_rate):
     sim.crowd(12, shapes.slow())
     with sim.heat.fault(faults.held, calls=["stack", "resources", "events"]) as fault:
         daemon = watch_sim(poll={"requests_per_second": 20, "concurrency": 4})
         eventually(lambda: fault.hits == 4)
+        # A reply counts as slow after two seconds.
         time.sleep(2.5)
-        since, released = len(sim.requests), time.monotonic()
+        since = len(sim.requests)
     wait_all(daemon, 12, "progressing")
     following = sim.calls(service="heat", since=since)
-    # At the full rate these take half a second, or nothing in a burst.
-    assert following[10].at - released > 1
+    assert full_rate(following[0].at, following[10].at) > 2 * 10
 
 
-def test_errors_slow_the_daemon_down(sim, watch_sim):
+def test_errors_slow_the_daemon_down(sim, watch_sim, full_rate):
     sim.crowd(100, shapes.slow())
     sim.heat.fault(faults.status(500), calls=["stack", "resources", "events"])
-    watch_sim(poll={"requests_per_second": 100, "concurrency": 1})
-    failed = eventually(lambda: (found := [r for r in sim.calls() if r.faulty])[20:] and found)
-    assert failed[20].at - failed[0].at > 20 / 100 * 4
+    watch_sim(poll={"requests_per_second": 20, "concurrency": 1})
+    failed = eventually(lambda: (found := [r for r in sim.calls() if r.faulty])[10:] and found)
+    # Each of the first errors halves the rate again.
+    start, end = failed[5].at, failed[10].at
+    assert full_rate(start, end) > 3 * sum(start < request.at <= end for request in sim.calls(service="heat"))
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -249,7 +266,7 @@ def test_stacks_that_always_change_do_not_starve_one_with_a_later_deadline(sim, 
 def test_lag_is_exported(sim, watch_sim):
     sim.crowd(100, shapes.slow(), age=MINUTE)
     daemon = watch_sim(poll={"requests_per_second": 5})
-    eventually(lambda: daemon.metric("lag_seconds") >= 2 and daemon.metric("stacks", verdict="unknown"))
+    eventually(lambda: (daemon.metric("lag_seconds") or 0) >= 2 and daemon.metric("stacks", verdict="unknown"))
     wait_seeing(daemon)
     daemon.write_settings({"poll": QUICK})
     daemon.signal(signal.SIGHUP)

@@ -79,7 +79,7 @@ def test_the_daemon_needs_no_standard_output_or_error(sim, product, broken_pipe,
     process = product.start(command, env=product.environment(sim.env()), stdout=broken_pipe, stderr=broken_pipe)
 
     def verdict():
-        return request(f"http://{address}/api/v1/stacks/{stack.id}").json()["verdict"]
+        return request(f"http://{address}/api/v1/stacks/{stack.id}").json().get("verdict")
 
     eventually(lambda: verdict() == "stalled")
     stack.signal()

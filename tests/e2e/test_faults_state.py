@@ -90,10 +90,11 @@ def test_sigkill_at_any_moment(sim, watch_sim, tmp_path, kills):
 
     def churn():
         """Every poll has something new to save in both files, but too few incidents to push the first one out."""
-        if running := [s for s in sim.world.running.values() if s.name == "churn"]:
-            running[0].finish()
-        elif next(made) < 900:
-            stalled_stack(sim, "churn", shapes.slow())
+        with sim.world.lock:
+            if running := [s for s in sim.world.running.values() if s.name == "churn"]:
+                running[0].finish()
+            elif next(made) < 900:
+                stalled_stack(sim, "churn", shapes.slow())
 
     moments, made = random.Random(1), itertools.count()
     with sim.heat.fault(faults.before(churn), calls="stacks"):

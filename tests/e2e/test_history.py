@@ -30,10 +30,23 @@ def test_completed_stacks_teach_the_usual_time(lab, tenant, product, tmp_path):
     def usual():
         return [blocker["usual_seconds"] for blocker in daemon.report(pupil.id)["blockers"]]
 
-    for stack in teachers:
-        eventually(lambda: usual() == [None], "no usual time before the third sample")
+    def samples():
+        flags = ("--state-dir", tmp_path, "--format", "json")
+        learned = product.run("allowances", *flags, settings={"history": {"min_samples": 1}}, expect=0).json()
+        return sum(step["samples"] for step in learned["allowances"] if step["path"] == "deploy")
+
+    def observed_at():
+        return daemon.report(pupil.id)["observed_at"]
+
+    for count, stack in enumerate(teachers, 1):
         stack.signal("deploy")
-        daemon.wait_verdict(stack.id, "completed")
+        eventually(lambda count=count: samples() == count, f"{count} samples to be stored")
+        if count < 3:
+            # The report must have been made since the sample was learned. The first new one may be older than that.
+            for _ in range(2):
+                before = observed_at()
+                eventually(lambda before=before: observed_at() > before, "a new report")
+            assert usual() == [None]
     waits = []
     for stack in teachers:
         times = [e["event_time"] for e in stack.events() if e["resource_name"] == "deploy"]

@@ -129,7 +129,11 @@ def assert_same(question, simulated, real):
     answer = question(simulated)
 
     def agree():
-        lines = (pformat(given).splitlines() for given in (answer, question(real)))
+        try:
+            real_answer = question(real)
+        except KeyError as absent:
+            raise AssertionError(f"the real answer lacks {absent}") from absent
+        lines = (pformat(given).splitlines() for given in (answer, real_answer))
         difference = "\n".join(difflib.unified_diff(*lines, "simulated", "real", lineterm=""))
         assert not difference, difference
         return True

@@ -48,7 +48,8 @@ def free_port():
 def eventually(check, what="", timeout=PATIENCE, interval=0.2):
     """Calls `check` until it returns something true, and returns that.
 
-    A failed assertion, a missing key and a refused connection all mean "not yet". So `check` must end in `return`.
+    A failed assertion, a list that is too short and a refused connection all mean "not yet". So `check` must end in
+    `return`. A missing key fails at once, since a renamed field is not worth waiting for.
     """
     deadline = time.monotonic() + timeout
     while True:
@@ -56,7 +57,7 @@ def eventually(check, what="", timeout=PATIENCE, interval=0.2):
             if value := check():
                 return value
             failure, last = None, repr(value)
-        except (AssertionError, LookupError, OSError, http.client.HTTPException) as error:
+        except (AssertionError, IndexError, OSError, http.client.HTTPException) as error:
             failure, last = error, f"{type(error).__name__}: {error}"
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what or check.__name__}; last: {last}") from failure
