@@ -10,6 +10,8 @@ from harness.product import eventually
 from harness.sim import DAY, HOUR, MINUTE, project_id, shapes
 from harness.sim_fixtures import QUICK, stalled_stack
 
+pytestmark = pytest.mark.needs("monitoring")
+
 STALLED, AT_RISK, FAILED = "HeatStackStalled warning", "HeatStackAtRisk warning", "HeatStackFailed warning"
 ONE = shapes.deployments("deploy")
 
@@ -163,7 +165,7 @@ def test_stalls_in_three_projects_page_once_and_name_what_they_share(site, sim):
     def name_the_cause():
         found = site.wait_active("HeatStacksStalledWidely critical", **widely)
         for [alert] in found:
-            cause = alert["annotations"]["cause"]
+            cause = alert["annotations"].get("cause")
             assert alert["annotations"]["summary"].endswith(f"together, most with {cause}, most on compute-0")
             for stack in stacks:
                 assert cause in [each["id"] for each in site.daemons[0].wait_verdict(stack.id, "stalled")["causes"]]

@@ -11,6 +11,8 @@ from harness.product import eventually
 from magnum_cluster import MASTER_DEPLOYMENT
 from resources import one_deployment
 
+pytestmark = pytest.mark.needs("monitoring")
+
 FIRING, RESOLVED = "tickets: firing HeatStackStalled", "tickets: resolved HeatStackStalled"
 # Seconds. Other tests share the lab.
 SLOW_HEAT = 600

@@ -9,6 +9,8 @@ from harness.product import eventually
 from harness.sim import MINUTE, faults, shapes
 from harness.sim_fixtures import QUICK, stalled_stack, wait_blind, wait_seeing
 
+pytestmark = pytest.mark.needs("monitoring")
+
 SETTINGS = {"poll": QUICK | {"interval": "300ms"}}
 FIRING, RESOLVED = "tickets: firing HeatStackStalled", "tickets: resolved HeatStackStalled"
 BLIND = {"alertname": "HeatWatchdogBlind"}

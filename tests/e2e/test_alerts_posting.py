@@ -19,6 +19,7 @@ STALLED = "HeatStackStalled warning"
 PASSWORD, HASH = "test", "$2b$12$hNf2lSsxfm0.i4a.1kVpSOVyBCfIB51VRjgBUyv6kdnyTlgWj81Ay"
 
 
+@pytest.mark.needs("monitoring")
 def test_a_dead_and_a_silent_peer_delay_nothing_and_a_returning_one_catches_up(product, sim, watch_sim, receiver):
     good, dead = Alertmanager(product, receiver), Alertmanager(product, receiver)
     dead.stop()
@@ -41,6 +42,7 @@ def test_a_dead_and_a_silent_peer_delay_nothing_and_a_returning_one_catches_up(p
             peer.wait_active(stack_id=stack.id)
 
 
+@pytest.mark.needs("monitoring")
 def test_a_stack_that_stays_unreadable_is_told_of(product, sim, watch_sim, receiver):
     peer, stack = Alertmanager(product, receiver), stalled_stack(sim)
     with sim.heat.fault(faults.status(500), calls="resources", stack=stack):
@@ -50,6 +52,7 @@ def test_a_stack_that_stays_unreadable_is_told_of(product, sim, watch_sim, recei
     peer.wait_active(STALLED)
 
 
+@pytest.mark.needs("monitoring")
 def test_tls_and_a_password_with_the_test_alert(product, sim, receiver, tmp_path):
     (cert, key), password = certificate(tmp_path, "peer"), tmp_path / "password"
     web = {"tls_server_config": {"cert_file": cert, "key_file": key}, "basic_auth_users": {"dog": HASH}}
@@ -72,6 +75,7 @@ def test_tls_and_a_password_with_the_test_alert(product, sim, receiver, tmp_path
     peer.wait_told("pager: firing HeatWatchdogTest")
 
 
+@pytest.mark.needs("monitoring")
 def test_a_peer_that_demands_a_client_certificate(product, sim, watch_sim, receiver, tmp_path):
     (cert, key), (our_cert, our_key) = certificate(tmp_path, "peer"), certificate(tmp_path, "dog")
     demand = {"client_auth_type": "RequireAndVerifyClientCert", "client_ca_file": our_cert}
@@ -123,6 +127,7 @@ def test_bad_settings_are_refused_with_the_mend(product, sim, alerts, mend):
         "promtool test rules tests/rules/alerts.yml tests/rules/health.yml",
     ],
 )
+@pytest.mark.needs("monitoring")
 def test_the_shipped_files_pass_their_tools(command):
     tool, *args = command.split()
     done = subprocess.run([TOOLS / tool, *args], cwd=ROOT, capture_output=True, text=True)

@@ -295,7 +295,7 @@ def test_the_daemon_keeps_its_findings_while_a_source_is_down(case, kube, moto, 
 
     def state(**sources):
         result = daemon.get("/api/v1/balancers").json()
-        assert result["sources"] == sources
+        assert result.get("sources") == sources
         return result
 
     def findings_metric():
@@ -355,6 +355,7 @@ def test_heat_is_watched_while_aws_hangs(case, kube, moto, product, sim):
             released.set()
 
 
+@pytest.mark.needs("monitoring")
 def test_on_call_hears_once_of_the_fourth_master_on_both_paths(case, product, kube, moto, receiver):
     settings = {"balancers": {"kubeconfig": kube.kubeconfig, "interval": "1s"}}
     site = Site(product, receiver, [moto.env | NO_GRACE] * 2, settings)

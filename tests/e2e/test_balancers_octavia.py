@@ -12,6 +12,8 @@ from harness.lab import only, private_lab
 from harness.product import eventually, free_port
 from resources import ref, resource, server
 
+pytestmark = pytest.mark.needs("lab")
+
 BALANCER = "k8s-clusterapi-cluster-team-demo-kubeapi"
 OPTIONAL = "Magnum::Optional::Neutron::LBaaS::"
 

@@ -115,6 +115,7 @@ def test_the_containerfile_copies_what_exists_with_a_rust_that_builds_it():
     assert f"rust:{tomllib.loads((ROOT / 'Cargo.toml').read_text())['package']['rust-version']}-" in CONTAINERFILE
 
 
+@pytest.mark.needs("monitoring")
 def test_prometheus_takes_kollas_scrape_settings():
     run(CACHE / "monitoring/usr/bin/promtool", "check", "config", ROOT / "packaging/kolla/scrape.yml")
 
@@ -131,6 +132,7 @@ def test_the_rules_become_objects_for_rhoso_unchanged():
 
 
 @pytest.mark.full
+@pytest.mark.needs("balancers")
 def test_kubernetes_accepts_the_example_as_a_restricted_pod(processes):
     kube = Kube(processes)
     metadata = {"name": "openstack", "labels": {"pod-security.kubernetes.io/warn": "restricted"}}

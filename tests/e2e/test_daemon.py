@@ -65,6 +65,7 @@ def test_the_stacks_series(daemon, stack):
     eventually(lambda: (daemon.metric("last_poll_success_timestamp_seconds") or 0) >= started, "a good poll")
 
 
+@pytest.mark.needs("monitoring")
 def test_promtool_accepts_the_scrape(daemon):
     scrape = daemon.get("/metrics").text
     assert "heat_watchdog_stack_verdict{" in scrape

@@ -1,15 +1,20 @@
 """heat-engine is killed and started again. Its timers die with it, so Heat leaves the stack in progress for ever."""
 
+import pytest
+
 from harness.lab import private_lab
 from harness.product import eventually
 from harness.reports import cause_ids, the_blocker, the_cause
 from resources import one_deployment
 
+pytestmark = pytest.mark.needs("lab")
+
 
 def test_the_stack_that_an_engine_lost_becomes_overdue(product, explain):
     with private_lab() as lab:
         daemon = product.daemon("--poll-interval", "1s", env=lab.env, settings={"verdict": {"overdue_after": "2s"}})
-        stack = lab.user().create(one_deployment(), timeout=1)
+        # Heat must die before the timeout, even on a busy machine.
+        stack = lab.user().create(one_deployment(), timeout=2)
         stack.wait_deployment("deploy")
         before = eventually(
             lambda: (report := daemon.report(stack.id)) and report["blockers"][0]["path"] == "deploy" and report

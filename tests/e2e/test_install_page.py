@@ -15,6 +15,8 @@ from harness.product import CACHE, ROOT, eventually, free_port, request
 from magnum_cluster import MASTER_DEPLOYMENT
 from resources import one_deployment, one_wait_condition, server
 
+pytestmark = pytest.mark.needs("lab", "monitoring")
+
 STEPS = ["Make a credential", "Configure", "Start, and send a test alert"]
 RULES = json.loads((ROOT / "etc/keystone/access-rules.json").read_text())
 

@@ -146,6 +146,7 @@ def test_a_password_or_a_token_gets_in_and_nothing_else(secured):
         request(f"http://127.0.0.1:{secured.port}/-/healthy")
 
 
+@pytest.mark.needs("monitoring")
 def test_prometheus_scrapes_it_with_the_pages_settings(secured, product, tmp_path):
     config = code_blocks("listener.md", "TLS and authentication")[1]
     config = config.replace("controller-0.example.com:18004", f"127.0.0.1:{secured.port}")

@@ -9,6 +9,8 @@ from harness.product import eventually
 from harness.reports import cause_ids, paths, seconds, the_blocker, the_cause, words
 from magnum_cluster import MASTER_DEPLOYMENT, MASTER_SERVER
 
+pytestmark = pytest.mark.needs("lab")
+
 NODE_DEPLOYMENT = "kube_minions/0/node_config_deployment"
 
 

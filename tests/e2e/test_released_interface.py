@@ -142,6 +142,7 @@ def test_the_rules_have_every_alert(pinned):
     assert_kept([kind.split()[0] for kind in pinned["rule_alerts"]], names)
 
 
+@pytest.mark.needs("monitoring")
 def test_the_labels_that_prometheus_gives_each_alert(pinned, scene):
     alerts = scene.start_rules()
     eventually(lambda: assert_kept(pinned["rule_alerts"], alerts()), "every alert")

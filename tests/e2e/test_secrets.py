@@ -7,6 +7,8 @@ import shlex
 import subprocess
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
 from harness.lab import only
 from harness.monitoring import TOOLS
 from harness.product import free_port
@@ -188,6 +190,7 @@ def assert_stays_text(shown):
     assert checked.returncode == 0, checked
 
 
+@pytest.mark.needs("monitoring")
 def test_hostile_names_stay_text(product, lab, tenant):
     hooked = HOSTILE + " held"
     resources = {
@@ -214,6 +217,7 @@ def test_hostile_names_stay_text(product, lab, tenant):
         assert shlex.split(cause["next"]) and not re.search(r"[$`<\n]", bare), cause["next"]
 
 
+@pytest.mark.needs("monitoring")
 def test_a_hostile_reason_stays_text(product, lab, tenant):
     ready = resource("WaitCondition", handle=ref("handle"), timeout=3000)
     stack = tenant.create({"handle": resource("WaitConditionHandle"), "ready": ready})

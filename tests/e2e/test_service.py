@@ -28,6 +28,8 @@ interval = "1s"
 """
 TLS_CLOUD = """
 import signal, ssl, sys, sim
+
+pytestmark = pytest.mark.needs("packaging")
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain(*sys.argv[1:])
 cloud = sim.Sim((5443, 0, 0), tls)

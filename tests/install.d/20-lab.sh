@@ -1,8 +1,11 @@
 #!/usr/bin/env bash
-# Keystone and Heat, in two releases, for tests/lab.
+# MariaDB, and Keystone and Heat in two releases, for tests/lab.
 set -euo pipefail
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/heat-watchdog-tests
 uv=$cache/tools/bin/uv
+
+# MariaDB's "core" packages hold the programs, and start no service.
+"$(dirname "$0")/apt-install" mariadb-client-core mariadb-server-core
 
 # The date fixes the version of every dependency.
 install() {

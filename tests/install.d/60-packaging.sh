@@ -8,15 +8,7 @@ flock 9
 as_root=()
 [ "$(id -u)" = 0 ] || as_root=(sudo)
 
-missing=()
-for package in binutils cpio debootstrap procps rpm rpmlint systemd-container util-linux; do
-  [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2> /dev/null)" = installed ] || missing+=("$package")
-done
-if [ ${#missing[@]} -gt 0 ]; then
-  apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
-  "${apt[@]}" update
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
-fi
+"$(dirname "$0")/apt-install" binutils cpio debootstrap procps rpm rpmlint systemd-container util-linux
 
 # once NAME INSTALLER PACKAGE...: a folder counts as installed only if it was finished, with these very packages.
 once() {

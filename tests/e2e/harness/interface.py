@@ -2,6 +2,7 @@
 
 To pin a new release, run this with HEAT_WATCHDOG_BINARY set to it, and write the folder's interface.yaml by hand:
 
+    tests/install.d/30-monitoring.sh
     tests/run --tool env PYTHONPATH=tests/e2e python -m harness.interface tests/fixtures/release-VERSION
 """
 

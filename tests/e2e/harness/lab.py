@@ -16,9 +16,10 @@ import pytest
 
 from cloud import Cloud, unique
 from harness import read_only
+from harness.needs import require
 from harness.product import free_port
 
-# Its own exit status, so that tests/run cannot take a failed audit for a test that may be tried again.
+# Its own exit status, since every test may have passed.
 AUDIT_FAILED = 9
 RELEASES = ("old", "new")
 
@@ -50,6 +51,7 @@ def _down(cloud):
 
 def shared_lab(release):
     """Other tests use it at the same time: leave its catalog and its processes alone."""
+    require("lab")
     if borrowed := os.environ.get(f"LAB_{release.upper()}"):
         return Cloud(borrowed)
     with (_session() / f"{release}.lock").open("w") as lock:
@@ -80,7 +82,8 @@ def pytest_sessionfinish(session):
         _down(Cloud(openrc.parent))
     requests = [request for file in _session().glob("*.json") for request in json.loads(file.read_text())]
     shutil.rmtree(_session())
-    faults = read_only.faults(requests, session.config.getoption("--expect-requests"))
+    options = session.config.option
+    faults = read_only.faults(requests, options.expect_requests and not options.collectonly)
     if requests or faults:
         verdict = "FAILED" if faults else "all are free of side effects"
         print(f"\nAudit of the product's {len(requests)} requests to the labs: {verdict}", *faults, sep="\n  ")
