@@ -138,6 +138,9 @@ pub struct Blocker {
     #[serde(rename = "type")]
     pub written_type: Text,
     pub since: Time,
+    /// `since` is only the latest that it can be, so the wait may have stalled before `stalls_at`.
+    #[serde(default)]
+    pub began_earlier: bool,
     pub deadline: Option<Time>,
     /// When its allowance runs out. None if it is meant to wait.
     pub stalls_at: Option<Time>,

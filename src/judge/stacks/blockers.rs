@@ -18,6 +18,7 @@ pub struct Waiting<'a> {
     pub alike: u32,
     pub kind: Kind,
     pub since: Time,
+    pub began_earlier: bool,
     pub holds_up: Vec<Text>,
 }
 
@@ -104,6 +105,7 @@ impl<'a> Search<'a> {
                     kind: if hook.is_some() { Kind::Hook } else { resource.kind() },
                     // A new action restarts the clock, even for a resource that the last one left running.
                     since: began.max(self.period.started_at),
+                    began_earlier: resource.began_earlier && hook.is_none() && began > self.period.started_at,
                     holds_up,
                 });
             }

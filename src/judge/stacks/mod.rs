@@ -204,6 +204,7 @@ fn blocker(observation: &Observation, waiting: &Waiting, deadline: Option<Time>)
         kind: waiting.kind,
         written_type: resource.written_type.clone(),
         since: waiting.since,
+        began_earlier: waiting.began_earlier,
         deadline: [deadline, waiting.own_timeout().map(|timeout| waiting.since + timeout)].into_iter().flatten().min(),
         stalls_at: None,
         reason: resource.reason.clone(),

@@ -47,6 +47,9 @@ pub struct Resource {
     /// From events: the times on a resource's own row do not move when a wait begins.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub began_at: Option<Time>,
+    /// The event that began its wait was purged or not read, so `began_at` is only the latest that it can be.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub began_earlier: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Time>,
     /// The event whose detail holds the resource's properties. Kept only while it may be a blocker.

@@ -80,7 +80,8 @@ pub fn short_type(written: &str) -> &str {
 
 /// What a blocker waits for and for how long, such as `no signal for 17 min (usually 4 min)`.
 pub fn wait(blocker: &Blocker, now: Time) -> String {
-    let long = span(now.since(blocker.since));
+    let at_least = if blocker.began_earlier { "at least " } else { "" };
+    let long = format!("{at_least}{}", span(now.since(blocker.since)));
     let ending = blocker.reason.as_deref().map(Ending::of);
     let what = if let Some(hook) = &blocker.hook {
         format!("paused by a {hook} hook for {long}")

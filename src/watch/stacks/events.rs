@@ -73,6 +73,7 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
             // Its event has been purged, so it is older than all that is left, or else it is about to be written.
             let was_purged = old.is_none() && events.len() >= PAGE / 2;
             resource.began_at = if was_purged { events.last().map(|oldest| oldest.at) } else { newest_at };
+            resource.began_earlier = was_purged;
             (resource.ended_at, resource.began_event, resource.wait) = (None, None, None);
         }
         if !period.is_held_by(resource) {
@@ -83,6 +84,7 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
 
 fn carry_over(resource: &mut Resource, old: &Resource) {
     (resource.began_at, resource.ended_at) = (old.began_at, old.ended_at);
+    resource.began_earlier = old.began_earlier;
     resource.began_event.clone_from(&old.began_event);
     resource.hook.clone_from(&old.hook);
     resource.wait.clone_from(&old.wait);
@@ -106,6 +108,7 @@ pub fn mark(resource: &mut Resource, event: &Event) -> bool {
         (Some(HookChange::GaveUp), _) | (None, Status::Unknown) => {}
         (None, Status::InProgress) => {
             (resource.began_at, resource.ended_at) = (Some(event.at), None);
+            resource.began_earlier = false;
             (resource.began_event, resource.hook, resource.wait) = (Some(event.id.clone()), None, None);
         }
         (None, Status::Complete | Status::Failed) => resource.ended_at = Some(event.at),
