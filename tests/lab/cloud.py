@@ -19,9 +19,9 @@ WELL_NAMED = {name: f"https://{name}.cloud.example.com" for name in SILENT_HANG}
 
 
 class Refused(Exception):
-    def __init__(self, status, text):
+    def __init__(self, status, text, body):
         super().__init__(text)
-        self.status = status
+        self.status, self.body = status, body
 
 
 def call(method, url, body=None, headers=None):
@@ -32,14 +32,14 @@ def call(method, url, body=None, headers=None):
     connection = http.client.HTTPConnection(parts.hostname, parts.port, timeout=300)
     try:
         headers = {"Content-Type": "application/json", "Accept": "application/json"} | (headers or {})
-        payload = None if body is None else json.dumps(body, default=str)
+        payload = body if body is None or isinstance(body, bytes) else json.dumps(body, default=str)
         connection.request(method, url.removeprefix(f"http://{parts.netloc}"), payload, headers)
         reply = connection.getresponse()
         text = reply.read().decode()
     finally:
         connection.close()
     if reply.status >= 300:
-        raise Refused(reply.status, f"{method} {url}: {reply.status} {text[:2000]}")
+        raise Refused(reply.status, f"{method} {url}: {reply.status} {text[:2000]}", text)
     return (json.loads(text) if text.startswith("{") else None), reply.headers
 
 
@@ -77,6 +77,37 @@ class User:
     def heat(self, method, path, body=None, headers=None):
         return self.call(method, f"{self.cloud.heat_url}/v1/{self.project_id}{path}", body, headers)
 
+    def nova(self, method, path, body=None, headers=None):
+        return self.call(method, self.cloud.own_endpoints["compute"] + path, body, headers)
+
+    def neutron(self, method, path, body=None):
+        return self.call(method, f"{self.cloud.own_endpoints['network']}/v2.0{path}", body)
+
+    def add(self, kind, **fields):
+        """Creates a network, subnet, port, router or security group in Neutron, and returns its id."""
+        return self.neutron("POST", f"/{kind.replace('_', '-')}s", {kind: fields})[kind]["id"]
+
+    def network(self, cidr="192.168.7.0/24", router=True, gateway=True, **subnet):
+        """A tenant's network with one subnet, and a router to the outside. Returns the ids, by kind."""
+        made = {"network": self.add("network", name=unique("net"))}
+        made["subnet"] = self.add("subnet", network_id=made["network"], cidr=cidr, ip_version=4, **subnet)
+        if router:
+            [public] = self.neutron("GET", "/networks?name=public")["networks"]
+            outside = {"external_gateway_info": {"network_id": public["id"]}} if gateway else {}
+            made["router"] = self.add("router", **outside)
+            interface = {"subnet_id": made["subnet"]}
+            self.neutron("PUT", f"/routers/{made['router']}/add_router_interface", interface)
+        return made
+
+    def add_key_pair(self):
+        """The one that Magnum's templates ask for. The stand-in has it already."""
+        self.nova("POST", "/os-keypairs", {"keypair": {"name": magnum_cluster.PARAMETERS["ssh_key_name"]}})
+
+    def share(self, network_id, user):
+        """Lets another user's project use a network. Only a real Neutron can."""
+        rule = {"object_type": "network", "object_id": network_id, "action": "access_as_shared"}
+        self.neutron("POST", "/rbac-policies", {"rbac_policy": rule | {"target_tenant": user.project_id}})
+
     @property
     def env(self):
         """The variables of this user's openrc."""
@@ -113,9 +144,12 @@ class User:
 
 
 class Cloud:
+    # The types in Magnum's templates that the stand-in cannot make.
+    absent_types = ["OS::Neutron::SecurityGroup", "OS::Neutron::SecurityGroupRule", "OS::Nova::ServerGroup"]
+
     def __init__(self, folder):
         self.folder = Path(folder)
-        given = dict(re.findall(r"(LAB_\w+)=(\S+)", (self.folder / "openrc").read_text()))
+        given = self.variables = dict(re.findall(r"(LAB_\w+)=(\S+)", (self.folder / "openrc").read_text()))
         self.keystone_url, self.heat_url, self.standin_url = (
             given[f"LAB_{n}"] for n in ("KEYSTONE", "HEAT", "STANDIN")
         )
@@ -209,26 +243,18 @@ class Cloud:
         self.standin("PUT", f"/lab/refuse/{text}", {"status": status})
 
     def neutron(self, kind, **fields):
-        return self.standin("POST", f"/network/v2.0/{kind}s", {kind: fields})[kind]["id"]
+        return self.admin.add(kind, **fields)
 
-    def network(self, cidr="192.168.7.0/24", router=True, gateway=True, **subnet):
-        """A tenant's network with one subnet, and a router to the outside. Returns the ids, by kind."""
-        made = {"network": self.neutron("network", name=unique("net"))}
-        made["subnet"] = self.neutron("subnet", network_id=made["network"], cidr=cidr, **subnet)
-        if router:
-            [public] = self.standin("GET", "/network/v2.0/networks?name=public")["networks"]
-            outside = {"network_id": public["id"], "enable_snat": True} if gateway else None
-            made["router"] = self.neutron("router", external_gateway_info=outside)
-            interface = {"subnet_id": made["subnet"]}
-            self.standin("PUT", f"/network/v2.0/routers/{made['router']}/add_router_interface", interface)
-        return made
+    def network(self, *args, **options):
+        return self.admin.network(*args, **options)
 
     @functools.cached_property
     def _magnum_drivers(self):
         return next(self.venv.glob("lib/python*/site-packages/magnum/drivers"))
 
     def cluster(self, neutron, parameters):
-        return magnum_cluster.stack_options(self._magnum_drivers, neutron, parameters)
+        absent = self.absent_types + ([] if neutron else magnum_cluster.NETWORK_TYPES)
+        return magnum_cluster.stack_options(self._magnum_drivers, absent, parameters)
 
     def requests(self):
         """What the product has asked of this lab so far, whichever test ran it."""

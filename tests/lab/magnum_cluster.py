@@ -20,7 +20,6 @@ ENVIRONMENTS = [
     "disable_floating_ip",
     "disable_lb_floating_ip",
 ]
-ABSENT_TYPES = ["OS::Neutron::SecurityGroup", "OS::Neutron::SecurityGroupRule", "OS::Nova::ServerGroup"]
 NETWORK_TYPES = [f"OS::Neutron::{name}" for name in ("Net", "Subnet", "Router", "RouterInterface", "Port")]
 # The values that matter, from a real cluster which timed out. The rest get placeholders.
 PARAMETERS = {
@@ -87,9 +86,9 @@ def _placeholder(schema):
     return {"number": 0, "boolean": False}.get(schema["type"], "")
 
 
-def stack_options(drivers, neutron, parameters):
+def stack_options(drivers, absent_types, parameters):
     template, registry, files = _sources(drivers)
-    absent = dict.fromkeys(ABSENT_TYPES + ([] if neutron else NETWORK_TYPES), "OS::Heat::None")
+    absent = dict.fromkeys(absent_types, "OS::Heat::None")
     required = {
         name: _placeholder(schema) for name, schema in template["parameters"].items() if "default" not in schema
     }

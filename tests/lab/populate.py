@@ -4,17 +4,22 @@ import sys
 
 from cloud import Cloud
 
-cloud = Cloud(sys.argv[1])
-for kind, url in cloud.own_endpoints.items():
-    if kind != "identity":
-        service = cloud.add("service", name=kind, type=kind)
-        for interface in ("public", "internal"):
-            cloud.add("endpoint", service_id=service, url=url, interface=interface, region_id="RegionOne")
 
-cloud.add("role", name="heat_stack_user")
-domain = cloud.add("domain", name="heat")
-user = cloud.add("user", name="admin_heat", domain_id=domain, password="lab")
-cloud.keystone("PUT", f"/domains/{domain}/users/{user}/roles/{cloud.role_id('admin')}")
+def fill_keystone(cloud):
+    for kind, url in cloud.own_endpoints.items():
+        if kind != "identity":
+            service = cloud.add("service", name=kind, type=kind)
+            for interface in ("public", "internal"):
+                cloud.add("endpoint", service_id=service, url=url, interface=interface, region_id="RegionOne")
 
-for name in ("demo", "acme"):
-    cloud.user(name, password="lab")
+    cloud.add("role", name="heat_stack_user")
+    domain = cloud.add("domain", name="heat")
+    user = cloud.add("user", name="admin_heat", domain_id=domain, password="lab")
+    cloud.keystone("PUT", f"/domains/{domain}/users/{user}/roles/{cloud.role_id('admin')}")
+
+    for name in ("demo", "acme"):
+        cloud.user(name, password="lab")
+
+
+if __name__ == "__main__":
+    fill_keystone(Cloud(sys.argv[1]))

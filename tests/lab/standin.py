@@ -64,11 +64,27 @@ def listing(kind, query):
     return [{key: item[key] for key in query.get("fields", item) if key in item} for item in found]
 
 
+def shown_server(server, microversion):
+    def link(path, rel="bookmark"):
+        return {"rel": rel, "href": f"{URL}/compute{path}"}
+
+    shown = server | {
+        "links": [link(f"/v2.1/servers/{server['id']}", "self"), link(f"/servers/{server['id']}")],
+        "flavor": {"id": FLAVOR["id"], "links": [link(f"/flavors/{FLAVOR['id']}")]},
+        "image": {"id": IMAGE["id"], "links": [link(f"/images/{IMAGE['id']}")]},
+    }
+    if server["status"] == "BUILD":
+        shown["addresses"] = {}
+    if microversion not in ("", "2.1", "2.2"):
+        shown["OS-EXT-SRV-ATTR:user_data"] = store.user_data[server["id"]]
+    return shown
+
+
 def server_part(server, part, body):
     if part == "action" and "os-getConsoleOutput" in body:
-        lines = store.consoles.get(server["id"], "").splitlines(keepends=True)
+        lines = store.consoles.get(server["id"], "").split("\n")
         # Nova strips the escape character, and leaves the rest of each colour code.
-        tail = "".join(lines[-int(body["os-getConsoleOutput"].get("length") or len(lines)) :])
+        tail = "\n".join(lines[-int(body["os-getConsoleOutput"].get("length") or len(lines)) :])
         return {"output": tail.replace("\x1b", "")}
     if part == "os-instance-actions":
         return {"instanceActions": store.actions[server["id"]]}
@@ -103,7 +119,7 @@ def route(method, path, query, body, microversion):
     kind = next(filter(None, kinds))
     if not name:
         if method == "POST":
-            return 202, {kind: store.create(kind, body[kind])}
+            return 201 if path.startswith("/network") else 202, {kind: store.create(kind, body[kind])}
         return 200, {f"{kind}s": listing(kind, query)}
     item = objects[kind][name]
     if part == "add_router_interface":
@@ -118,9 +134,7 @@ def route(method, path, query, body, microversion):
         return 204, None
     if method == "PUT":
         item.update(body[kind])
-    if kind == "server" and microversion not in ("", "2.1"):
-        item = item | {"OS-EXT-SRV-ATTR:user_data": store.user_data[name]}
-    return 200, {kind: item}
+    return 200, {kind: shown_server(item, microversion) if kind == "server" else item}
 
 
 def absent_port(url):
@@ -132,9 +146,14 @@ def absent_port(url):
 
 
 def error(status, path):
-    message = f"{path} could not be found." if status == 404 else "Refused."
+    kind, message = "", "Refused."
+    if status == 404:
+        match = OBJECT.fullmatch(path)
+        *kinds, name, _ = match.groups() if match else ("resource", path, None)
+        noun = next(filter(None, kinds)).replace("server", "instance").title()
+        kind, message = f"{noun}NotFound", f"{noun} {name} could not be found{'' if noun == 'Router' else '.'}"
     if path.startswith("/network"):
-        return status, {"NeutronError": {"type": "NotFound" if status == 404 else "", "message": message, "detail": ""}}
+        return status, {"NeutronError": {"type": kind, "message": message, "detail": ""}}
     return status, {"itemNotFound" if status == 404 else "computeFault": {"code": status, "message": message}}
 
 

@@ -1,10 +1,11 @@
-"""The stand-in's objects, with the fields of each service's API reference, and what creating one brings about."""
+"""The stand-in's objects, and what creating one brings about. test_real_standin.py holds them to the real ones."""
 
 import ipaddress
 import time
 import uuid
 
 PROJECT = "0" * 32
+DEFAULT_SECURITY_GROUP = "5ec00000-0000-4000-8000-000000000001"
 FLAVOR = {"id": "2", "name": "m1.small", "ram": 2048, "vcpus": 1, "disk": 20, "swap": 0, "links": []}
 IMAGE = {
     "id": "5b6e1f0a-0000-4000-8000-000000000001",
@@ -13,6 +14,13 @@ IMAGE = {
     "min_ram": 0,
     "min_disk": 0,
 }
+PUBLIC_NETWORK = {
+    "name": "public",
+    "router:external": True,
+    "provider:network_type": "flat",
+    "provider:physical_network": "outside",
+}
+PUBLIC_SUBNET = {"cidr": "203.0.113.0/24", "ip_version": 4, "enable_dhcp": False}
 _NEUTRON = {"name": "", "project_id": PROJECT, "tenant_id": PROJECT, "tags": []}
 _UP = _NEUTRON | {"admin_state_up": True, "status": "ACTIVE"}
 # A volume and a balancer are here only to be slow: they stay as they begin until a test changes them.
@@ -22,21 +30,20 @@ DEFAULTS = {
         "status": "ACTIVE",
         "addresses": {},
         "metadata": {},
-        "links": [],
         "accessIPv4": "",
         "accessIPv6": "",
         "config_drive": "",
         "tenant_id": PROJECT,
         "user_id": PROJECT,
-        "flavor": {"id": FLAVOR["id"], "links": []},
-        "image": {"id": IMAGE["id"], "links": []},
         "OS-EXT-STS:power_state": 1,
         "OS-EXT-STS:task_state": None,
         "OS-EXT-STS:vm_state": "active",
         "OS-EXT-SRV-ATTR:host": "compute-0",
         "OS-EXT-AZ:availability_zone": "nova",
     },
-    "network": _UP | {"shared": False, "router:external": False, "provider:network_type": "geneve", "subnets": []},
+    "network": _UP
+    | {"shared": False, "router:external": False, "subnets": []}
+    | {"provider:network_type": "vxlan", "provider:physical_network": None},
     "subnet": _NEUTRON
     | {"network_id": "", "cidr": "", "ip_version": 4, "enable_dhcp": True, "dns_nameservers": [], "host_routes": []},
     "port": _UP | {"network_id": "", "device_id": "", "device_owner": "", "fixed_ips": [], "security_groups": []},
@@ -56,8 +63,8 @@ SERVER_STATES = {
     "ACTIVE": ("active", None, 1),
     "BUILD": ("building", "spawning", 0),
     "SHUTOFF": ("stopped", None, 4),
-    "ERROR": ("error", None, 0),
-    "HARD_REBOOT": ("active", "rebooting_hard", 1),
+    "ERROR": ("error", None, 1),
+    "HARD_REBOOT": ("active", "reboot_started_hard", 1),
 }
 
 objects = {kind: {} for kind in DEFAULTS}
@@ -78,13 +85,21 @@ def create(kind, fields):
         return made
     made.update({"created_at": now(), "updated_at": now()} | fields)
     if kind == "subnet":
-        made.setdefault("gateway_ip", str(ipaddress.ip_network(made["cidr"])[1]))
+        cidr = ipaddress.ip_network(made["cidr"])
+        first = 2 if made.setdefault("gateway_ip", str(cidr[1])) else 1
+        made.setdefault("allocation_pools", [{"start": str(cidr[first]), "end": str(cidr[-2])}])
         network = objects["network"][made["network_id"]]
         network["subnets"] = [*network["subnets"], made["id"]]
     elif kind == "port":
         subnets = objects["network"][made["network_id"]]["subnets"]
         wanted = made["fixed_ips"] or [{} for _ in subnets[:1]]
         made["fixed_ips"] = [_address({"subnet_id": subnets[0]} | address) for address in wanted]
+        if not made["device_owner"]:
+            made["status"] = "DOWN"
+        if "security_groups" not in fields and not made["device_owner"].startswith("network:"):
+            made["security_groups"] = [DEFAULT_SECURITY_GROUP]
+    elif kind == "router" and made["external_gateway_info"]:
+        made["external_gateway_info"] = {"enable_snat": True} | made["external_gateway_info"]
     return made
 
 
@@ -109,7 +124,7 @@ def _boot(server, request):
         # A template whose ports are OS::Heat::None names ports that do not exist.
         port = objects["port"].get(wanted.get("port")) or "uuid" in wanted and _new_port(wanted["uuid"])
         if port:
-            port.update(device_id=server["id"], device_owner="compute:nova")
+            port.update(device_id=server["id"], device_owner="compute:nova", status="ACTIVE")
             addresses = [
                 {"addr": ip["ip_address"], "version": 4, "OS-EXT-IPS:type": "fixed"} for ip in port["fixed_ips"]
             ]
@@ -146,6 +161,8 @@ def change_server(server, changes):
             "user_id": PROJECT,
         }
         actions.setdefault(server["id"], []).insert(0, action)
+    if "fault" in changes:
+        actions[server["id"]][0]["message"] = "Error"
     server.update(changes, updated=now())
 
 
@@ -157,4 +174,5 @@ def add_router_interface(router_id, subnet_id):
     return {"id": router_id, "subnet_id": subnet_id, "port_id": port["id"]}
 
 
-create("network", {"name": "public", "router:external": True, "provider:network_type": "flat"})
+_public = create("network", PUBLIC_NETWORK)
+create("subnet", PUBLIC_SUBNET | {"network_id": _public["id"]})

@@ -1,0 +1,1 @@
+"""The real cloud: see docs/development/real-cloud.md."""
