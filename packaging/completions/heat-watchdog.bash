@@ -77,7 +77,7 @@ _heat__watchdog() {
 
     case "${cmd}" in
         heat__watchdog)
-            opts="-h -V --config --os-cloud --help --version run status explain check balancers history allowances demo help"
+            opts="-h -V --config --os-cloud --os-region-name --help --version run status explain check balancers history allowances demo help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -91,6 +91,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -98,8 +102,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__allowances)
-            opts="-h --state-dir --format --config --os-cloud --help"
+        heat__watchdog__subcmd__allowances)
+            opts="-h --state-dir --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -121,6 +125,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -128,8 +136,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__balancers)
-            opts="-h --kubeconfig --context --heat --save --from --format --config --os-cloud --help"
+        heat__watchdog__subcmd__balancers)
+            opts="-h --kubeconfig --context --heat --save --from --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -163,6 +171,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -170,8 +182,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__check)
-            opts="-h --alertmanager --send-test-alert --format --config --os-cloud --help"
+        heat__watchdog__subcmd__check)
+            opts="-h --alertmanager --send-test-alert --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -193,6 +205,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -200,8 +216,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__demo)
-            opts="-h --serve --listen --format --config --os-cloud --help hang balancers"
+        heat__watchdog__subcmd__demo)
+            opts="-h --serve --listen --format --config --os-cloud --os-region-name --help hang balancers"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -223,6 +239,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -230,8 +250,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__explain)
-            opts="-h --save --from --state-dir --format --config --os-cloud --help"
+        heat__watchdog__subcmd__explain)
+            opts="-h --save --from --state-dir --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -261,6 +281,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -268,7 +292,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help)
+        heat__watchdog__subcmd__help)
             opts="run status explain check balancers history allowances demo help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -282,7 +306,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__allowances)
+        heat__watchdog__subcmd__help__subcmd__allowances)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -296,7 +320,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__balancers)
+        heat__watchdog__subcmd__help__subcmd__balancers)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -310,7 +334,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__check)
+        heat__watchdog__subcmd__help__subcmd__check)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -324,7 +348,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__demo)
+        heat__watchdog__subcmd__help__subcmd__demo)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -338,7 +362,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__explain)
+        heat__watchdog__subcmd__help__subcmd__explain)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -352,7 +376,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__help)
+        heat__watchdog__subcmd__help__subcmd__help)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -366,7 +390,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__history)
+        heat__watchdog__subcmd__help__subcmd__history)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -380,7 +404,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__run)
+        heat__watchdog__subcmd__help__subcmd__run)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -394,7 +418,7 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__help__subcmd__status)
+        heat__watchdog__subcmd__help__subcmd__status)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -408,8 +432,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__history)
-            opts="-h --stack --project --outcome --cause --since --limit --state-dir --format --config --os-cloud --help"
+        heat__watchdog__subcmd__history)
+            opts="-h --stack --project --outcome --cause --since --limit --state-dir --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -455,6 +479,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -462,8 +490,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__run)
-            opts="-h --listen --poll-interval --state-dir --alertmanager --config --os-cloud --help"
+        heat__watchdog__subcmd__run)
+            opts="-h --listen --poll-interval --state-dir --alertmanager --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -493,6 +521,10 @@ _heat__watchdog() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -500,8 +532,8 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        heat__subcmd__watchdog__subcmd__status)
-            opts="-h --format --config --os-cloud --help"
+        heat__watchdog__subcmd__status)
+            opts="-h --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -516,6 +548,10 @@ _heat__watchdog() {
                     return 0
                     ;;
                 --os-cloud)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --os-region-name)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

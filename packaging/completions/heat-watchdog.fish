@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_heat_watchdog_global_optspecs
-    string join \n config= os-cloud= h/help V/version
+    string join \n config= os-cloud= os-region-name= h/help V/version
 end
 
 function __fish_heat_watchdog_needs_command
@@ -26,6 +26,7 @@ end
 
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -s h -l help -d 'Print help'
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -s V -l version -d 'Print version'
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "run" -d 'Watch Heat, serve metrics and the status page, and send alerts'
@@ -43,11 +44,13 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l stat
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l alertmanager -d 'Post alerts to this Alertmanager; repeat for each peer' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -s h -l help -d 'Print help'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l format -d 'How to print the result' -r -f -a "text\t''
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l save -d 'Also write a recording, which holds no secret' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l from -d 'Explain a recording, offline' -r -F
@@ -56,12 +59,14 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l 
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -s h -l help -d 'Print help'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l alertmanager -d 'Test this Alertmanager in place of the configured ones; repeat for each peer' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l format -d 'How to print the result' -r -f -a "text\t''
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l send-test-alert -d 'Send a test alert to each Alertmanager, to try the route to a phone'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -s h -l help -d 'Print help'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -l kubeconfig -d 'Read this Cluster API management cluster' -r -F
@@ -72,6 +77,7 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -l heat -d 'Compare finished Heat stacks with Octavia [default: unless Kubernetes is read]'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l stack -d 'Only this stack: its id, its Magnum cluster\'s UUID, or a pattern of its name' -r
@@ -92,18 +98,21 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l 
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -l state-dir -d 'Where the daemon keeps the usual times' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -l format -d 'How to print the result' -r -f -a "text\t''
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -s h -l help -d 'Print help'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l listen -d 'Address to serve on [default: 127.0.0.1:18004]' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l format -d 'How to print the result' -r -f -a "text\t''
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l serve -d 'Also serve the page, the API and /metrics, with several recorded stacks'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "run" -d 'Watch Heat, serve metrics and the status page, and send alerts'

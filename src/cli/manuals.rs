@@ -46,7 +46,20 @@ fn the_completions_are_current() {
     {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Cli::command(), "heat-watchdog", &mut script);
-        assert_golden(&format!("packaging/completions/{file}"), &String::from_utf8(script).unwrap());
+        // For bash, the generator spells the hyphen of our name in two ways, and so never finds a subcommand.
+        let script = String::from_utf8(script).unwrap().replace("heat__subcmd__watchdog", "heat__watchdog");
+        assert_golden(&format!("packaging/completions/{file}"), &script);
+    }
+}
+
+#[test]
+fn bash_completes_the_flags_of_every_subcommand() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/completions/heat-watchdog.bash");
+    let complete = r#". "$0"; COMP_WORDS=(heat-watchdog "$1" --os-r); COMP_CWORD=2
+                      _heat__watchdog heat-watchdog --os-r "$1"; echo "${COMPREPLY[@]}""#;
+    for command in Cli::command().get_subcommands().map(clap::Command::get_name) {
+        let output = std::process::Command::new("bash").args(["-c", complete, script, command]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "--os-region-name\n", "{command}");
     }
 }
 

@@ -43,6 +43,9 @@ struct Cli {
     /// Log in with this entry of clouds.yaml
     #[arg(long, global = true, value_name = "NAME", display_order = 101)]
     os_cloud: Option<String>,
+    /// Read this region of the cloud
+    #[arg(long, global = true, value_name = "NAME", display_order = 102)]
+    os_region_name: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -147,9 +150,12 @@ pub fn main() -> ExitCode {
 
 impl Cli {
     fn sources(&self) -> Sources {
-        let mut flags = vec![("--os-cloud", "cloud.name", self.os_cloud.clone().map(config::Value::from))];
         let list = |urls: &Vec<String>| (!urls.is_empty()).then(|| urls.clone().into());
         let text = |value: &Option<String>| value.clone().map(Into::into);
+        let mut flags: Vec<(_, _, Option<config::Value>)> = vec![
+            ("--os-cloud", "cloud.name", text(&self.os_cloud)),
+            ("--os-region-name", "cloud.region_name", text(&self.os_region_name)),
+        ];
         match &self.command {
             Command::Run(run) => flags.extend([
                 ("--listen", "web.listen", text(&run.listen)),
@@ -166,10 +172,12 @@ impl Cli {
         }
         let variables =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        // As a variable too, since a named cloud may ignore the keys under [cloud].
+        let region = self.os_region_name.clone().map(|region| ("OS_REGION_NAME".to_owned(), region));
         Sources {
             file: self.config.clone(),
             skips_default_file: false,
-            variables: variables.collect(),
+            variables: variables.chain(region).collect(),
             flags: flags.into_iter().filter_map(|(flag, key, value)| Some((flag, key, value?))).collect(),
         }
     }
