@@ -85,7 +85,11 @@ pub fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
 fn text(incident: &Incident, screen: Screen) -> String {
     let (report, stack) = (&incident.report, &incident.report.stack);
     let outcome = match (incident.outcome, incident.warning_seconds) {
-        (Outcome::Open, _) => format!("still {}", wording::verdict(report.verdict)),
+        // The daemon may have stopped since.
+        (Outcome::Open, _) => {
+            let seen = wording::clock(report.observed_at, Time::now());
+            format!("still {} at {seen}", wording::verdict(report.verdict))
+        }
         (_, Some(0)) => format!("{}, with no warning", wording::verdict(report.verdict)),
         (_, Some(seconds)) => format!(
             "{}, after {} of warning",

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::observation::Observation;
-use crate::model::report::{Report, Verdict};
-use crate::model::status::Status;
+use crate::model::report::{Failure, Report, Verdict};
+use crate::model::status::{Action, Status};
 use crate::model::wording;
 use crate::outputs::metrics::Counters;
 
@@ -42,17 +42,25 @@ fn log(before: &Report, after: &Report) {
 }
 
 fn count_outcome(before: &Report, after: &Report, counters: &Counters) {
-    if before.stack.status != Status::InProgress {
-        return;
+    if let Some(outcome) = outcome(before, after) {
+        counters.outcomes.with_label_values(&[<&str>::from(outcome)]).inc();
     }
-    let failure =
-        after.setback.as_deref().filter(|new| before.setback.as_ref().is_none_or(|old| old.ended_at != new.ended_at));
-    let outcome = match failure {
-        Some(failure) if failure.action == before.stack.action => failure.verdict,
-        _ if after.verdict == Verdict::Completed => Verdict::Completed,
-        _ => return,
-    };
-    counters.outcomes.with_label_values(&[<&str>::from(outcome)]).inc();
+}
+
+/// How the action that was running has ended. None if it runs on, if another replaced it, or if it only took something
+/// back: a delete or a rollback that succeeds is no stack completed.
+fn outcome(before: &Report, after: &Report) -> Option<Verdict> {
+    let action = before.stack.action;
+    if before.stack.status != Status::InProgress {
+        return None;
+    }
+    let is_new = |new: &Failure| before.setback.as_ref().is_none_or(|old| old.ended_at != new.ended_at);
+    if let Some(failure) = after.setback.as_deref().filter(|failure| failure.action == action && is_new(failure)) {
+        return Some(failure.verdict);
+    }
+    let is_own_end = after.stack.action == action && after.verdict.has_ended();
+    let is_undoing = matches!(action, Action::Delete | Action::Rollback) && after.stack.status == Status::Complete;
+    (is_own_end && !is_undoing).then_some(after.verdict)
 }
 
 fn time_finished_waits(before: &Report, after: &Report, observation: &Observation, counters: &Counters) {
@@ -72,4 +80,32 @@ fn time_finished_waits(before: &Report, after: &Report, observation: &Observatio
                 .observe(end.since(old.since).as_secs_f64());
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::report::Stack;
+
+    fn state(action: Action, status: Status, verdict: Verdict) -> Report {
+        Report { stack: Stack { action, status, ..Stack::default() }, verdict, ..Report::default() }
+    }
+
+    #[test]
+    fn only_the_action_that_was_running_has_an_outcome() {
+        use Action::{Create, Delete, Rollback};
+        use Status::{Complete, Failed, InProgress};
+        for (was, after, expected) in [
+            (Create, state(Create, Complete, Verdict::Completed), Some(Verdict::Completed)),
+            (Create, state(Create, InProgress, Verdict::Stalled), None),
+            (Create, state(Delete, Complete, Verdict::Completed), None),
+            (Delete, state(Delete, Complete, Verdict::Completed), None),
+            (Delete, state(Delete, Failed, Verdict::Failed), Some(Verdict::Failed)),
+            (Rollback, state(Rollback, Complete, Verdict::Failed), None),
+            (Rollback, state(Rollback, Failed, Verdict::TimedOut), Some(Verdict::TimedOut)),
+        ] {
+            assert_eq!(outcome(&state(was, InProgress, Verdict::Stalled), &after), expected, "{was}, then {after:?}");
+            assert_eq!(outcome(&after, &after), None, "it is counted once");
+        }
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::store::Stored;
-use crate::model::report::{Failure, Report, Verdict};
+use crate::model::report::{Failure, Report, Stack, Verdict};
 use crate::model::snapshot::Snapshot;
 use crate::model::status::Status;
 use crate::settings;
@@ -15,6 +15,10 @@ use crate::time::Time;
 
 /// Of each list in a kept report.
 const MAX_KEPT: usize = 20;
+/// Open incidents take their stacks' latest reports this often, all at once, since each change rewrites the file.
+const REFRESH_SECONDS: u64 = 60;
+/// A stack's row and its first event can differ by this much on a busy Heat.
+const START_WOBBLE_SECONDS: u64 = 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incident {
@@ -50,10 +54,13 @@ pub enum Outcome {
 pub struct Incidents {
     /// In the order in which they were noticed.
     pub incidents: Vec<Arc<Incident>>,
+    #[serde(skip)]
+    refreshed_at: Time,
 }
 
 impl Stored for Incidents {
-    const VERSION: u64 = 1;
+    /// Version 2 may hold causes that a reader of version 1 does not know.
+    const VERSION: u64 = 2;
 
     fn shrink(&mut self) {
         self.incidents.drain(..self.incidents.len().div_ceil(4));
@@ -70,7 +77,8 @@ impl Incident {
                 .any(|id| id.eq_ignore_ascii_case(given))
     }
 
-    fn is_live(&self) -> bool {
+    /// Its action may still be running.
+    pub(super) fn is_live(&self) -> bool {
         matches!(self.outcome, Outcome::Open | Outcome::Recovered | Outcome::Abandoned)
     }
 
@@ -78,18 +86,29 @@ impl Incident {
         setback.is_of(self.report.stack.action, self.report.stack.started_at)
     }
 
+    /// The stack is still at this incident's action. A later action begins after we last saw this one run.
+    pub fn is_current_in(&self, stack: &Stack) -> bool {
+        let ours = &self.report.stack;
+        let apart = ours.started_at.unix().abs_diff(stack.started_at.unix());
+        ours.action == stack.action
+            && (apart == 0 || (apart <= START_WOBBLE_SECONDS && stack.started_at < self.noticed_at))
+    }
+
     fn ended(&self, outcome: Outcome, at: Time) -> Self {
         Self { outcome, ended_at: Some(at), ..self.clone() }
     }
 
-    /// What `report` makes of it, if anything changes.
-    fn after(&self, report: &Arc<Report>) -> Option<Self> {
-        let (ours, theirs) = (&self.report.stack, &report.stack);
+    /// What `report` makes of it, if anything changes. Unless `is_seen`, a stall that it does not show may still be there.
+    fn after(&self, report: &Arc<Report>, is_seen: bool) -> Option<Self> {
+        let theirs = &report.stack;
         if let Some(setback) = report.setback.as_deref().filter(|setback| self.is_about(setback)) {
             return Some(failed(self.noticed_at, report, &self.report, setback));
         }
-        if (ours.action, ours.started_at) != (theirs.action, theirs.started_at) {
+        if !self.is_current_in(theirs) {
             return (report.verdict != Verdict::Unknown).then(|| self.ended(Outcome::Superseded, theirs.started_at));
+        }
+        if report.verdict.has_ended() {
+            return Some(self.ended_with(report));
         }
         let gist = |report: &Report| {
             let causes: Vec<_> = report.causes.iter().map(|cause| cause.id).collect();
@@ -101,8 +120,9 @@ impl Incident {
             )
         };
         match (report.verdict, self.outcome) {
-            (Verdict::Completed, _) => Some(self.ended(Outcome::Completed, report.as_of())),
-            (Verdict::Progressing, Outcome::Open) => Some(self.ended(Outcome::Recovered, report.observed_at)),
+            (Verdict::Progressing, Outcome::Open) if is_seen => {
+                Some(self.ended(Outcome::Recovered, report.observed_at))
+            }
             (Verdict::Abandoned, Outcome::Open) => Some(self.ended(Outcome::Abandoned, report.observed_at)),
             (verdict, outcome)
                 if verdict.is_stuck() && (outcome != Outcome::Open || gist(report) != gist(&self.report)) =>
@@ -111,6 +131,31 @@ impl Incident {
             }
             _ => None,
         }
+    }
+
+    /// It goes by Heat's status, since a rollback's verdict and setback are those of the action that it undid.
+    fn ended_with(&self, report: &Report) -> Self {
+        let (ours, ended_at) = (&self.report, report.stack.ended_at.unwrap_or(report.observed_at));
+        if report.stack.status == Status::Complete {
+            return self.ended(Outcome::Completed, ended_at);
+        }
+        let failure = Failure {
+            action: ours.stack.action,
+            started_at: ours.stack.started_at,
+            ended_at,
+            verdict: if report.verdict == Verdict::TimedOut { Verdict::TimedOut } else { Verdict::Failed },
+            reason: report.stack.reason.clone().unwrap_or_default(),
+            reached: ours.outlook.reached_by(ended_at),
+            blocker: ours.primary_blocker().cloned(),
+            cause: ours.causes.first().map(|cause| cause.id),
+        };
+        failed(self.noticed_at, report, ours, &failure)
+    }
+
+    /// The same incident with a later report, so that its waits go on growing.
+    fn refreshed(&self, report: &Arc<Report>) -> Option<Self> {
+        let is_later = report.verdict.is_stuck() && report.observed_at > self.report.observed_at;
+        (self.outcome == Outcome::Open && is_later).then(|| open(self.noticed_at, report))
     }
 }
 
@@ -168,19 +213,28 @@ impl Incidents {
     /// Returns whether anything changed.
     pub fn take(&mut self, snapshot: &Snapshot, settings: &settings::History) -> bool {
         let now = snapshot.health.cloud_now();
-        let sees_all = snapshot.coverage().has_whole_list;
+        let coverage = snapshot.coverage();
+        let is_refresh_due = now.unix().abs_diff(self.refreshed_at.unix()) >= REFRESH_SECONDS;
         let reports: HashMap<&Text, &Arc<Report>> =
             snapshot.stacks.iter().map(|entry| (&entry.report.stack.id, &entry.report)).collect();
-        let mut has_changed = false;
+        let (mut has_changed, mut has_refreshed) = (false, false);
         for incident in self.incidents.iter_mut().filter(|incident| incident.is_live()) {
-            let changed = match reports.get(&incident.report.stack.id) {
-                Some(report) => incident.after(report),
-                None => sees_all.then(|| incident.ended(Outcome::Gone, incident.ended_at.unwrap_or(now))),
+            let id = &incident.report.stack.id;
+            let (report, is_seen) = (reports.get(id), coverage.sees(&id.as_str()));
+            let changed = match report {
+                Some(report) => incident.after(report, is_seen),
+                None => is_seen.then(|| incident.ended(Outcome::Gone, incident.ended_at.unwrap_or(now))),
             };
             if let Some(changed) = changed {
                 *incident = Arc::new(changed);
                 has_changed = true;
+            } else if is_refresh_due && let Some(refreshed) = report.and_then(|report| incident.refreshed(report)) {
+                *incident = Arc::new(refreshed);
+                has_refreshed = true;
             }
+        }
+        if has_refreshed {
+            (self.refreshed_at, has_changed) = (now, true);
         }
         let count = self.incidents.len();
         self.incidents.retain(|incident| incident.ended_at.is_none_or(|end| now.since(end) <= settings.max_age.0));
@@ -208,10 +262,7 @@ impl Incidents {
             if let Some(setback) = report.setback.as_deref().filter(is_new).filter(|_| current + new.len() < limit) {
                 new.push(failed(report.observed_at, report, report, setback));
             }
-            let is_known = known.iter().any(|old| {
-                old.is_live()
-                    && (old.report.stack.action, old.report.stack.started_at) == (stack.action, stack.started_at)
-            });
+            let is_known = known.iter().any(|old| old.is_live() && old.is_current_in(stack));
             if report.verdict.is_stuck() && !is_known && current + new.len() < limit {
                 new.push(open(report.observed_at, report));
             }

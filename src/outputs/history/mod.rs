@@ -6,6 +6,7 @@ mod store;
 mod tests;
 mod usual;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +25,9 @@ use crate::files;
 use crate::model::observation::{Observation, UsualTimes};
 use crate::model::report::Report;
 use crate::model::snapshot::Snapshot;
+use crate::model::wording;
 use crate::settings::OutputSettings;
+use crate::text::Text;
 
 const PACKAGED_DIR: &str = "/var/lib/heat-watchdog";
 const INCIDENTS_FILE: &str = "incidents.json";
@@ -62,7 +65,12 @@ impl History {
             tracing::warn!("cannot create the state directory {}: {error}", dir.display());
         }
         files::remove_drafts(&dir);
-        Self::of(Store::open(dir.join(INCIDENTS_FILE)), Store::open(dir.join(USUAL_FILE)), settings)
+        let history = Self::of(Store::open(dir.join(INCIDENTS_FILE)), Store::open(dir.join(USUAL_FILE)), settings);
+        let open = history.open_stacks().len();
+        if open > 0 {
+            tracing::info!("the history has yet to learn the end of {}", wording::count(open, "stack"));
+        }
+        history
     }
 
     /// For a command that is about the history. It changes nothing on disk.
@@ -103,6 +111,14 @@ impl History {
         self.incidents.value().incidents.iter().rev().cloned().collect()
     }
 
+    /// The id and project id of each stack that has an incident whose action was still running when last seen.
+    pub fn open_stacks(&self) -> Vec<(Text, Text)> {
+        let incidents = self.incidents();
+        let stacks = incidents.iter().filter(|incident| incident.is_live()).map(|incident| &incident.report.stack);
+        let ids: BTreeSet<_> = stacks.map(|stack| (stack.id.clone(), stack.project_id.clone())).collect();
+        ids.into_iter().collect()
+    }
+
     /// By a stack's id or name, or a Magnum cluster's UUID.
     pub fn last_report(&self, given: &str) -> Option<Report> {
         let incidents = self.incidents();
@@ -135,7 +151,9 @@ pub async fn keep_forever(
     while snapshots.changed().await.is_ok() {
         let began = Instant::now();
         let (history, snapshot, settings) = (history.clone(), snapshots.borrow().clone(), settings.borrow().clone());
-        let _ = tokio::task::spawn_blocking(move || history.keep(&snapshot, &settings)).await;
+        if let Err(error) = tokio::task::spawn_blocking(move || history.keep(&snapshot, &settings)).await {
+            tracing::error!("cannot keep the history: {error}");
+        }
         tokio::time::sleep((began.elapsed() * REST_PER_ROUND).min(LONGEST_REST)).await;
     }
 }

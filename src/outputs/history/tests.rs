@@ -9,6 +9,10 @@ use crate::time::Time;
 
 /// Shows the history these stacks, as a daemon that sees everything would at that minute.
 fn show(history: &History, observations: &[Observation], minutes: u64, settings: &OutputSettings) {
+    history.keep(&snapshot(observations, minutes), settings);
+}
+
+fn snapshot(observations: &[Observation], minutes: u64) -> Snapshot {
     let entry = |observation: &Observation| Entry {
         report: Arc::new(report(observation, minutes)),
         observation: Some(Arc::new(observation.clone())),
@@ -21,8 +25,7 @@ fn show(history: &History, observations: &[Observation], minutes: u64, settings:
         clock_skew_seconds: at(minutes).unix() - Time::now().unix(),
         ..Health::default()
     };
-    history
-        .keep(&Snapshot { health, stacks: observations.iter().map(entry).collect(), ..Snapshot::default() }, settings);
+    Snapshot { health, stacks: observations.iter().map(entry).collect(), ..Snapshot::default() }
 }
 
 fn settings(toml: &str) -> OutputSettings {
@@ -81,6 +84,64 @@ fn each_ending_is_recorded_and_a_healthy_stack_is_not() {
     (updated.run.action, updated.run.started_at) = (Action::Update, at(21));
     show(&history, &[completed("a", 21), moving, updated], 22, &settings);
     assert_eq!(outcomes(&history), [Outcome::Gone, Outcome::Superseded, Outcome::Recovered, Outcome::Completed]);
+}
+
+#[test]
+fn a_stalled_rollback_ends_as_heat_says() {
+    let mut stalled = then(failed(stuck("a"), 2, "it broke"), Action::Rollback, Status::InProgress);
+    stalled.run.root = running(vec![deployment("config", 2)]).run.root;
+    stalled.run.root.resources[0].action = Action::Update;
+    for (status, outcome) in [(Status::Complete, Outcome::Completed), (Status::Failed, Outcome::Failed)] {
+        let (history, settings) = (History::default(), settings(""));
+        show(&history, &[stalled.clone()], 30, &settings);
+        assert_eq!(outcomes(&history), [Outcome::Open]);
+        let mut ended = stalled.clone();
+        (ended.run.status, ended.run.ended_at) = (status, Some(at(35)));
+        show(&history, &[ended.clone()], 36, &settings);
+        show(&history, &[ended], 37, &settings);
+        show(&history, &[], 70, &settings);
+        let [incident] = &history.incidents()[..] else { panic!("there should be one incident") };
+        assert_eq!((incident.outcome, incident.ended_at), (outcome, Some(at(35))));
+        assert_eq!(incident.report.stack.action, Action::Rollback);
+    }
+}
+
+#[test]
+fn a_stalled_stack_that_is_deleted_has_not_completed() {
+    let (history, settings) = (History::default(), settings(""));
+    show(&history, &[stuck("a")], 20, &settings);
+    let mut deleted = completed("a", 22);
+    (deleted.run.action, deleted.run.started_at) = (Action::Delete, at(21));
+    show(&history, &[deleted], 23, &settings);
+    assert_eq!(outcomes(&history), [Outcome::Superseded]);
+}
+
+#[test]
+fn a_stack_that_is_not_seen_has_neither_recovered_nor_gone() {
+    let (history, settings) = (History::default(), settings(""));
+    show(&history, &[stuck("a"), stuck("b"), stuck("c")], 20, &settings);
+    let mut moving = [stuck("a"), stuck("b")];
+    moving.iter_mut().for_each(|observation| observation.run.root.resources[0].began_at = Some(at(21)));
+    let mut doubtful = snapshot(&moving, 22);
+    (doubtful.stacks[0].is_stale, doubtful.stacks[1].may_be_worse, doubtful.undecided) = (true, true, vec!["c".into()]);
+    history.keep(&doubtful, &settings);
+    assert_eq!(outcomes(&history), [Outcome::Open; 3]);
+    show(&history, &moving, 23, &settings);
+    assert_eq!(outcomes(&history), [Outcome::Gone, Outcome::Recovered, Outcome::Recovered]);
+    assert_eq!(history.open_stacks(), [("a".into(), "p".into()), ("b".into(), "p".into())]);
+}
+
+#[test]
+fn the_wait_of_an_open_incident_grows_in_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = in_folder(folder.path());
+    let history = History::open(&settings);
+    for minutes in [20, 25, 31] {
+        show(&history, &[stuck("a")], minutes, &settings);
+        let stored = History::read_if_any(&settings).unwrap().incidents();
+        assert_eq!(stored[0].noticed_at, at(20));
+        assert_eq!(wording::blocked_by(&stored[0].report).unwrap(), format!("config, no signal for {minutes} min"));
+    }
 }
 
 #[test]

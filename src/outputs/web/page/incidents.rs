@@ -8,6 +8,7 @@ use super::filter::Filter;
 use super::frame::{Frame, Page};
 use super::overview;
 use super::parts::{self, Tone};
+use crate::model::report::Report;
 use crate::model::wording;
 use crate::outputs::history::{Incident, Outcome};
 
@@ -57,8 +58,20 @@ pub fn table(frame: &Frame, incidents: &[&Incident]) -> Markup {
     }
 }
 
+/// The record of an open incident can be a minute old.
+fn latest<'a>(frame: &'a Frame, incident: &'a Incident) -> &'a Report {
+    if incident.outcome == Outcome::Open
+        && let Some(entry) = frame.snapshot.find(&incident.report.stack.id)
+        && entry.report.verdict.is_stuck()
+        && incident.is_current_in(&entry.report.stack)
+    {
+        return &entry.report;
+    }
+    &incident.report
+}
+
 fn row(frame: &Frame, incident: &Incident) -> Markup {
-    let (report, noticed) = (&*incident.report, incident.noticed_at);
+    let (report, noticed) = (latest(frame, incident), incident.noticed_at);
     let mut link = frame.stack_link(&report.stack.id);
     if incident.ended_at.is_some() {
         link += &format!("?noticed={}", noticed.unix());
