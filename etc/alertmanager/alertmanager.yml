@@ -13,7 +13,12 @@ route:
       receiver: pager
       group_by: ["..."]
 
-    # One engine restart loses many stacks, so these stay grouped by region.
+    # It lasts until the stacks are cleared away, or abandoned after a day. One page is enough.
+    - matchers: ['alertname="HeatEngineLostStacks"']
+      receiver: pager
+      repeat_interval: 4d
+
+    # One engine restart loses many stacks, so these stay grouped by region. Only an important stack's is critical.
     - matchers: ['alertname="HeatStackOverdue"']
       routes:
         - {matchers: ['severity="critical"'], receiver: pager}
@@ -47,7 +52,7 @@ inhibit_rules:
   - source_matchers: ['alertname="HeatStackOverdue"', 'severity="critical"']
     target_matchers: ['alertname=~"HeatStack(AtRisk|Failed)"']
     equal: [region, stack_id, action]
-  - source_matchers: ['alertname=~"HeatStackAtRisk|LoadBalancerMemberMissing|HeatWatchdog(Down|Blind)"', 'severity="critical"']
+  - source_matchers: ['alertname=~"HeatStackAtRisk|LoadBalancerMemberMissing|HeatWatchdog(Down|Blind|Behind)"', 'severity="critical"']
     target_matchers: ['severity="warning"']
     equal: [alertname, cloud, region, stack_id, action, namespace, cluster]
 

@@ -12,5 +12,6 @@ scrape_configs:
     static_configs:
       # Each daemon by its own address, never through a load balancer. Set web.listen to reach one on another host.
       - targets: ["127.0.0.1:18004"]
-        # If this Prometheus watches several clouds or regions, give the daemons of each a name.
+        # If this Prometheus watches several clouds or regions, give the daemons of each a name, so that
+        # each has its own critical HeatWatchdogDown and HeatWatchdogBlind.
         # labels: {cloud: east}

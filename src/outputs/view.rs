@@ -1,12 +1,13 @@
 //! What the outputs are given: the daemon's latest results, and how far they can be trusted.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio::sync::watch::Receiver;
 
 use crate::model::coverage::Coverage;
 use crate::model::findings::Findings;
-use crate::model::report::Verdict;
+use crate::model::report::{Report, Verdict};
 use crate::model::snapshot::Snapshot;
 use crate::settings::OutputSettings;
 use crate::time::Time;
@@ -63,8 +64,34 @@ impl<'a> View<'a> {
 
     /// Stacks can be counted. One that cannot be read must not keep an alert on the whole cloud firing for ever.
     pub fn has_tried_every_stack(&self) -> bool {
-        let unread = self.snapshot.reports().filter(|report| report.verdict == Verdict::Unknown).count();
-        self.stacks.has_whole_list && unread <= self.snapshot.health.unreadable as usize
+        self.stacks.has_whole_list && self.unread() <= self.snapshot.health.unreadable as usize
+    }
+
+    /// What is still in doubt could be enough for an alert on the whole cloud, so none of those may resolve.
+    pub fn may_hide_cloud_alert(&self) -> bool {
+        let snapshot = self.snapshot;
+        let has_undecided = !snapshot.undecided.is_empty()
+            && self.unread() + snapshot.undecided.len() > snapshot.health.unreadable as usize;
+        let suspects = snapshot.stacks.iter().filter(|entry| entry.may_be_worse || entry.report.verdict.is_stuck());
+        let has_doubt = snapshot.stacks.iter().any(|entry| entry.may_be_worse);
+        has_undecided || (has_doubt && self.is_widespread(suspects.map(|entry| &*entry.report)))
+    }
+
+    /// The stacks that cannot be read are more than one tenant's doing, or there is no other tenant.
+    pub fn cannot_read_widely(&self) -> bool {
+        let health = &self.snapshot.health;
+        health.unreadable > 0
+            && (health.all_projects_visible == Some(false)
+                || self.is_widespread(self.snapshot.reports().filter(|report| is_unreadable(report))))
+    }
+
+    fn unread(&self) -> usize {
+        self.snapshot.reports().filter(|report| report.verdict == Verdict::Unknown).count()
+    }
+
+    fn is_widespread<'r>(&self, reports: impl Iterator<Item = &'r Report>) -> bool {
+        let projects: HashSet<_> = reports.map(|report| &report.stack.project_id).collect();
+        projects.len() >= self.settings.alerts.widely_projects.0
     }
 
     /// The page of a stack, or the front page.
@@ -72,4 +99,9 @@ impl<'a> View<'a> {
         let base = self.settings.web.external_url.as_ref()?;
         Some(stack_id.map_or_else(|| format!("{base}/"), |id| base.with(&["stacks", id]).into()))
     }
+}
+
+/// As [`Report::note_unreadable`] leaves it.
+fn is_unreadable(report: &Report) -> bool {
+    report.unchecked.iter().any(|gap| gap.starts_with("its present state"))
 }

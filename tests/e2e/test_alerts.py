@@ -82,10 +82,10 @@ def test_forty_stuck_workers_give_one_alert_and_their_signals_resolve_it(site, s
         said = alert["annotations"]
         assert said["blocker"] in [leaf.path for leaf in stack.waiting()]
         assert without_times(said["summary"]) == (
-            f"big (project demo): CREATE stalled, waiting TIME for {said['blocker']}, times out in TIME"
+            f"RegionOne: big (project demo): CREATE stalled, waiting TIME for {said['blocker']}, times out in TIME"
         )
         assert said["description"].startswith("On server big-")
-        assert said["description"].endswith(f"Run: heat-watchdog explain {stack.id}")
+        assert said["description"].endswith(f"Run: heat-watchdog explain {stack.id} --os-region-name RegionOne")
         assert said["page_url"] == f"{PAGE}/stacks/{stack.id}"
     site.wait_told("tickets: firing HeatStackStalled", stack_id=stack.id)
     for daemon in site.daemons:
@@ -123,7 +123,7 @@ def test_getting_worse_never_reads_as_resolved(site, sim):
     for stack in stacks:
         _, direct = wait_agreed(site, STALLED, AT_RISK, FAILED, stack_id=stack.id, action="CREATE")
         assert {without_times(alert["annotations"]["summary"]) for alert in direct} == {
-            f"{stack.name} (project demo): CREATE timed out after waiting TIME for volume"
+            f"RegionOne: {stack.name} (project demo): CREATE timed out after waiting TIME for volume"
         }
         for path in site.paths:
             assert not [line for line in path.story(stack_id=stack.id) if "resolved" in line or "pager" in line]
@@ -132,25 +132,29 @@ def test_getting_worse_never_reads_as_resolved(site, sim):
         site.wait_active(stack_id=stack.id)
 
 
-def test_only_an_important_stack_or_a_lost_one_wakes_anyone(site, sim):
+def test_only_an_important_stack_wakes_anyone(site, sim):
     important = sim.stack("important", ONE, age=420 * MINUTE, timeout=600, tags=["vip"])
     ordinary = sim.stack("ordinary", ONE, age=420 * MINUTE, timeout=600)
     assumed = sim.stack("assumed", ONE, age=2 * HOUR, timeout=None, tags=["vip"])
-    lost = sim.stack("lost", ONE, age=2 * HOUR)
+    overdue = sim.stack("overdue", ONE, age=2 * HOUR)
+    lost = sim.stack("lost", ONE, age=2 * HOUR, tags=["vip"])
     for stack, *alerts in [
         (important, STALLED, "HeatStackAtRisk critical"),
         (ordinary, STALLED, AT_RISK),
         (assumed, STALLED, AT_RISK, "HeatStackOverdue warning"),
-        (lost, STALLED, AT_RISK, "HeatStackOverdue critical"),
+        (overdue, STALLED, AT_RISK, "HeatStackOverdue warning"),
+        (lost, STALLED, "HeatStackAtRisk critical", "HeatStackOverdue critical"),
     ]:
         wait_agreed(site, *alerts, stack_id=stack.id)
     site.wait_told("pager: firing HeatStackAtRisk", stack_id=important.id)
     site.wait_told("pager: firing HeatStackOverdue", stack_id=lost.id)
     site.wait_told("tickets: firing HeatStackAtRisk", stack_id=ordinary.id)
+    site.wait_told("tickets: firing HeatStackOverdue", stack_id=overdue.id)
     for path in site.paths:
+        assert not [line for line in path.story(stack_id=overdue.id) if "pager" in line]
         unmuted = [alert for alert in path.active(stack_id=lost.id) if not alert["status"]["inhibitedBy"]]
         assert names(unmuted) == ["HeatStackOverdue critical"]
-        assert path.notifications(stack_id=lost.id, severity="critical")[0]["groupLabels"] == {
+        assert path.notifications(stack_id=lost.id, alertname="HeatStackOverdue")[0]["groupLabels"] == {
             "alertname": "HeatStackOverdue",
             "region": "RegionOne",
         }

@@ -1,9 +1,13 @@
 """Posting to Alertmanager: peers that fail, TLS and logins, `check`, and the shipped files."""
 
 import base64
+import json
+import os
+import re
 import socket
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -43,16 +47,23 @@ def test_a_dead_and_a_silent_peer_delay_nothing_and_a_returning_one_catches_up(p
 
 
 @pytest.mark.needs("monitoring")
-def test_a_stack_that_stays_unreadable_is_told_of(product, sim, watch_sim, receiver):
-    peer, stack = Alertmanager(product, receiver), stalled_stack(sim)
-    with sim.heat.fault(faults.status(500), calls="resources", stack=stack):
-        watch_sim("--alertmanager", peer.url, alerts=POSTING)
-        [alert] = peer.wait_active("HeatWatchdogBlind warning")
-        assert alert["annotations"]["reason"] == "stacks"
-    peer.wait_active(STALLED)
+def test_unreadable_stacks_are_told_of_only_if_several_projects_have_them(product, sim, watch_sim, receiver):
+    peer, blind = Alertmanager(product, receiver), {"alertname": "HeatWatchdogBlind"}
+    stacks = [stalled_stack(sim, f"own-{n}") for n in range(3)]
+    with sim.heat.fault(faults.status(500), calls="resources"):
+        daemon = watch_sim("--alertmanager", peer.url, alerts=POSTING)
+        eventually(lambda: daemon.metric("stacks_unreadable") == 3, "one project's stacks to be unreadable")
+        # Longer than the five times `blind_after` that the daemon waits.
+        wait_rounds([daemon], peer, 7)
+        assert (peer.active(**blind), daemon.metric("stacks_unreadable_widely")) == ([], 0)
+        stacks += [stalled_stack(sim, project, project=project) for project in ("second", "third")]
+        [alert] = peer.wait_active("HeatWatchdogBlind warning", **blind)
+        assert (alert["annotations"]["reason"], daemon.metric("stacks_unreadable_widely")) == ("stacks", 1)
+    peer.wait_active(**blind)
+    for stack in stacks:
+        peer.wait_active(STALLED, stack_id=stack.id)
 
 
-@pytest.mark.needs("monitoring")
 def test_tls_and_a_password_with_the_test_alert(product, sim, receiver, tmp_path):
     (cert, key), password = certificate(tmp_path, "peer"), tmp_path / "password"
     web = {"tls_server_config": {"cert_file": cert, "key_file": key}, "basic_auth_users": {"dog": HASH}}
@@ -142,3 +153,37 @@ def test_each_alert_has_a_runbook_and_a_case():
     assert {file.stem for file in ROOT.glob("docs/runbooks/*.md")} == alerts | {"HeatWatchdogTest"}
     cases = "".join(file.read_text() for file in ROOT.glob("tests/rules/*.yml"))
     assert {alert for alert in alerts if f"alertname: {alert}\n" not in cases} == set()
+
+
+def test_a_runbooks_links_hold_where_the_alerts_say_that_it_is():
+    """The package lays the manual out as in the source. A browser resolves `..` without following symbolic links."""
+    files = [*ETC.glob("prometheus/*.rules.yml"), ROOT / "tests/golden/alerts.json"]
+    [folder] = {
+        found for file in files for found in re.findall(r"file:///usr/share/doc/heat-watchdog/(\S*)/", file.read_text())
+    }
+    pages = "".join(page.read_text() for page in (ROOT / folder).glob("*.md"))
+    links = re.findall(r"\]\(([^)#]+)", pages)
+    assert links and [link for link in links if not Path(os.path.normpath(ROOT / folder / link)).exists()] == []
+
+
+@pytest.mark.needs("monitoring")
+def test_the_dashboards_totals_add_up_regions_and_count_each_stack_once(tmp_path):
+    series = []
+    for instance, region, count in [("a", "east", 2), ("b", "east", 1), ("c", "west", 5), ("d", "west", 5)]:
+        own = f'job="heat-watchdog",instance="{instance}"'
+        named = [f'alert_sight{{{own},region="{region}",subject="{subject}"}}' for subject in ("stack", "cloud")]
+        series += [(name, 1) for name in named]
+        series += [(f'stacks{{{own},verdict="{it}"}}', count) for it in ("stalled", "at_risk", "overdue", "abandoned")]
+        series += [(f'alert{{{own},region="{region}",alert="HeatEngineLostStacks"}}', count)]
+    panels = json.loads((ETC / "grafana/heat-watchdog.json").read_text())["panels"]
+    queries = {panel["title"]: panel["targets"][0]["expr"] for panel in panels}
+    checks = [
+        {"expr": queries[title].replace("$region", region), "exp_samples": [{"value": total}]}
+        for title in ("Stalled", "At risk", "Overdue", "Abandoned", "Lost by an engine")
+        for region, total in [(".*", 7), ("east", 2)]
+    ]
+    inputs = [{"series": f"heat_watchdog_{name}", "values": str(value)} for name, value in series]
+    case = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
+    (tmp_path / "cases.yml").write_text(yaml.safe_dump({"tests": [case]}))
+    done = subprocess.run([TOOLS / "promtool", "test", "rules", tmp_path / "cases.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

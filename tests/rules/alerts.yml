@@ -27,13 +27,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
             exp_annotations:
-              summary: "deb (project demo): CREATE stalled, waiting 17 min for a/b, times out in 41 min"
-              description: "On server web-0. Holds up c and d. Possible cause: no_route_out. Run: heat-watchdog explain s"
+              summary: "R: deb (project demo): CREATE stalled, waiting 17 min for a/b, times out in 41 min"
+              description: "On server web-0. Holds up c and d. Possible cause: no_route_out. Run: heat-watchdog explain s --os-region-name R"
               time_left: "times out in 41 min"
               blocker: "a/b"
               cause: "no_route_out"
               page_url: "https://w/stacks/s"
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackStalled.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStackStalled.md"
 
   - name: the worst verdict among those that can see wins
     interval: 1m
@@ -54,13 +54,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
             exp_annotations:
-              summary: "deb (project demo): CREATE at risk, waiting 40 min for a/b, times out in 45s"
-              description: "Run: heat-watchdog explain s"
+              summary: "R: deb (project demo): CREATE at risk, waiting 40 min for a/b, times out in 45s"
+              description: "Run: heat-watchdog explain s --os-region-name R"
               time_left: "times out in 45s"
               blocker: "a/b"
               cause: ""
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackAtRisk.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStackAtRisk.md"
 
   - name: an overdue stack in which nothing runs
     interval: 1m
@@ -77,13 +77,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
             exp_annotations:
-              summary: "deb (project demo): CREATE overdue, waiting 1h 6 min for Heat itself, 5 min past its deadline"
-              description: "Run: heat-watchdog explain s"
+              summary: "R: deb (project demo): CREATE overdue, waiting 1h 6 min for Heat itself, 5 min past its deadline"
+              description: "Run: heat-watchdog explain s --os-region-name R"
               time_left: "5 min past its deadline"
               blocker: ""
               cause: ""
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackOverdue.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStackOverdue.md"
 
   - name: a failure has no time left, though its rollback has
     interval: 1m
@@ -100,13 +100,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
             exp_annotations:
-              summary: "deb (project demo): CREATE timed out after waiting 58 min for a/b"
-              description: "Run: heat-watchdog explain s"
+              summary: "R: deb (project demo): CREATE timed out after waiting 58 min for a/b"
+              description: "Run: heat-watchdog explain s --os-region-name R"
               time_left: ""
               blocker: "a/b"
               cause: ""
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStackFailed.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStackFailed.md"
 
   - name: a blind daemon does not keep a recovered stack firing
     interval: 1m
@@ -220,20 +220,20 @@ tests:
           - exp_labels: {severity: critical, region: R}
             exp_annotations:
               summary: "R: stacks of 4 projects have stalled together, most with no_route_out, most on c0"
-              description: "Suspect the cloud, not the tenants. Most wait for a/*/b. Run: heat-watchdog status"
+              description: "Suspect the cloud, not the tenants. Most wait for a/*/b. Run: heat-watchdog status --os-region-name R"
               blocker: "a/*/b"
               cause: "no_route_out"
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStacksStalledWidely.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStacksStalledWidely.md"
       - eval_time: 3m
         alertname: HeatStacksAbandoned
         exp_alerts:
           - exp_labels: {severity: info, region: R}
             exp_annotations:
               summary: "R: 200 stacks abandoned, in progress long past the deadline"
-              description: "Heat has lost this work and will never finish it. Run: heat-watchdog status"
+              description: "Heat has lost this work and will never finish it. Run: heat-watchdog status --os-region-name R"
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/HeatStacksAbandoned.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStacksAbandoned.md"
 
   - name: clusters
     interval: 1m
@@ -254,35 +254,143 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: R, namespace: 'n', cluster: k}
             exp_annotations:
-              summary: "Cluster n/k: m is missing from load balancer lb (3 findings)"
-              description: "Possible cause: scheme_mismatch. Run: heat-watchdog balancers"
+              summary: "R: Cluster n/k: m is missing from load balancer lb (3 findings)"
+              description: "Possible cause: scheme_mismatch. Run: heat-watchdog balancers --os-region-name R"
               cause: "scheme_mismatch"
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/LoadBalancerMemberMissing.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/LoadBalancerMemberMissing.md"
           - exp_labels: {severity: critical, region: R, namespace: 'n', cluster: k}
             exp_annotations:
-              summary: "Cluster n/k: load balancer lb is missing, and no member is healthy"
-              description: "Run: heat-watchdog balancers"
+              summary: "R: Cluster n/k: load balancer lb is missing, and no member is healthy"
+              description: "Run: heat-watchdog balancers --os-region-name R"
               cause: ""
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/LoadBalancerMemberMissing.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/LoadBalancerMemberMissing.md"
       - eval_time: 3m
         alertname: LoadBalancerMemberFaulty
         exp_alerts:
           - exp_labels: {severity: warning, region: R, namespace: 'n', cluster: k}
             exp_annotations:
-              summary: "Cluster n/k: a member is stale in load balancer lb"
-              description: "Run: heat-watchdog balancers"
+              summary: "R: Cluster n/k: a member is stale in load balancer lb"
+              description: "Run: heat-watchdog balancers --os-region-name R"
               cause: ""
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/LoadBalancerMemberFaulty.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/LoadBalancerMemberFaulty.md"
       - eval_time: 3m
         alertname: ClusterMachineStuck
         exp_alerts:
           - exp_labels: {severity: warning, region: R, namespace: 'n', cluster: k}
             exp_annotations:
+              summary: "R: Cluster n/k: machine m is stuck"
+              description: "Run: heat-watchdog balancers --os-region-name R"
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/ClusterMachineStuck.md"
+
+  - name: HeatStackAtRisk that is too late to page goes on if it was firing, even across a restart, and does not begin
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1 1 stale 0 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackAtRisk",severity="critical",subject="stack",region="R",stack_id="s"}'
+        values: 9 9 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackAtRisk",severity="critical",subject="stack",region="R",stack_id="s",only_continues="true"}'
+        values: _x4 9x3 stale
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="new"}'
+        values: 0 1x8
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackAtRisk",severity="critical",subject="stack",region="new",stack_id="s",only_continues="true"}'
+        values: 9x9
+    promql_expr_test:
+      - {eval_time: 7m, expr: "sum by (region, only_continues) (count_over_time(ALERTS[1h]))", exp_samples: [{labels: '{region="R"}', value: 8}]}
+      - {eval_time: 8m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: HeatStackOverdue that is too late to page goes on if it was firing, even across a restart, and does not begin
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1 1 stale 0 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackOverdue",severity="critical",subject="stack",region="R",stack_id="s"}'
+        values: 9 9 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackOverdue",severity="critical",subject="stack",region="R",stack_id="s",only_continues="true"}'
+        values: _x4 9x3 stale
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="new"}'
+        values: 0 1x8
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStackOverdue",severity="critical",subject="stack",region="new",stack_id="s",only_continues="true"}'
+        values: 9x9
+    promql_expr_test:
+      - {eval_time: 7m, expr: "sum by (region, only_continues) (count_over_time(ALERTS[1h]))", exp_samples: [{labels: '{region="R"}', value: 8}]}
+      - {eval_time: 8m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: HeatStacksStalledWidely that is too late to page goes on if it was firing, even across a restart, and does not begin
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cloud",region="R"}'
+        values: 1 1 stale 0 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStacksStalledWidely",severity="critical",subject="cloud",region="R"}'
+        values: 9 9 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStacksStalledWidely",severity="critical",subject="cloud",region="R",only_continues="true"}'
+        values: _x4 9x3 stale
+      - series: 'heat_watchdog_alert_sight{instance="b",subject="cloud",region="new"}'
+        values: 0 1x8
+      - series: 'heat_watchdog_alert{instance="b",alert="HeatStacksStalledWidely",severity="critical",subject="cloud",region="new",only_continues="true"}'
+        values: 9x9
+    promql_expr_test:
+      - {eval_time: 7m, expr: "sum by (region, only_continues) (count_over_time(ALERTS[1h]))", exp_samples: [{labels: '{region="R"}', value: 8}]}
+      - {eval_time: 8m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: lost stacks give one page for the region, whose name stays one word in the command
+    interval: 1m
+    input_series:
+      - series: heat_watchdog_alert_sight{instance="a",subject="cloud",region="it's $(x); y"}
+        values: 1x5
+      - series: heat_watchdog_alert_sight{instance="b",subject="cloud",region="it's $(x); y"}
+        values: 1x5
+      - series: heat_watchdog_alert{instance="a",alert="HeatEngineLostStacks",severity="critical",subject="cloud",region="it's $(x); y"}
+        values: 1+1x5
+      - series: heat_watchdog_alert{instance="b",alert="HeatEngineLostStacks",severity="critical",subject="cloud",region="it's $(x); y"}
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatEngineLostStacks
+        exp_alerts:
+          - exp_labels: {severity: critical, region: "it's $(x); y"}
+            exp_annotations:
+              summary: "it's $(x); y: a heat-engine died and left 4 stacks in progress"
+              description: >-
+                Heat will neither finish this work nor time it out.
+                Run: heat-watchdog status --os-region-name 'it'"'"'s $(x); y'
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatEngineLostStacks.md"
+
+  - name: doubt about the whole cloud resolves nothing, and holds back no alert
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cloud",region="R"}'
+        values: 1x9
+      - series: 'heat_watchdog_alert_unsure{instance="a",subject="cloud",region="R"}'
+        values: 1x5 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatEngineLostStacks",severity="critical",subject="cloud",region="R"}'
+        values: _ 3 stale
+    promql_expr_test:
+      - {eval_time: 1m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 5m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 6m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}
+
+  - name: without OpenStack there is no region to name
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cluster"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterMachineStuck",severity="warning",subject="cluster",namespace="n",cluster="k",finding="machine_stuck",machine="m"}'
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: ClusterMachineStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: 'n', cluster: k}
+            exp_annotations:
               summary: "Cluster n/k: machine m is stuck"
               description: "Run: heat-watchdog balancers"
               cause: ""
               page_url: ""
-              runbook_url: "file:///usr/share/doc/heat-watchdog/runbooks/ClusterMachineStuck.md"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/ClusterMachineStuck.md"

@@ -8,6 +8,7 @@ use super::widespread::WidespreadStall;
 use crate::model::cause::CauseId;
 use crate::model::findings::{Finding, FindingId};
 use crate::model::report::{Blocker, Failure, Outlook, Report, Verdict};
+use crate::model::snapshot::Behind;
 use crate::model::status::Action;
 use crate::outputs::View;
 use crate::time::Time;
@@ -20,10 +21,12 @@ pub enum Name {
     HeatStackFailed,
     HeatStacksStalledWidely,
     HeatStacksAbandoned,
+    HeatEngineLostStacks,
     LoadBalancerMemberMissing,
     LoadBalancerMemberFaulty,
     ClusterMachineStuck,
     HeatWatchdogBlind,
+    HeatWatchdogBehind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]
@@ -50,18 +53,25 @@ pub struct Alert<'a> {
     pub topic: Topic<'a>,
     /// False if it rests on a reading that may be out of date.
     pub is_sure: bool,
+    /// It is too late to wake anyone, or another alert does. It goes on if it is already firing, and does not begin.
+    pub only_continues: bool,
 }
 
 pub enum Topic<'a> {
     Stack(StackAlert<'a>),
     Widely(WidespreadStall<'a>),
     Abandoned(usize),
+    EngineLost(usize),
     /// One cluster's findings under this alert, the worst first. Never empty.
     Cluster(Vec<&'a Finding>),
     Blind {
         instance: &'a str,
         reason: &'static str,
         detail: String,
+    },
+    Behind {
+        instance: &'a str,
+        how: Behind,
     },
 }
 
@@ -78,11 +88,11 @@ impl Name {
             Self::HeatStackStalled | Self::HeatStackAtRisk | Self::HeatStackOverdue | Self::HeatStackFailed => {
                 Subject::Stack
             }
-            Self::HeatStacksStalledWidely | Self::HeatStacksAbandoned => Subject::Cloud,
+            Self::HeatStacksStalledWidely | Self::HeatStacksAbandoned | Self::HeatEngineLostStacks => Subject::Cloud,
             Self::LoadBalancerMemberMissing | Self::LoadBalancerMemberFaulty | Self::ClusterMachineStuck => {
                 Subject::Cluster
             }
-            Self::HeatWatchdogBlind => Subject::Watchdog,
+            Self::HeatWatchdogBlind | Self::HeatWatchdogBehind => Subject::Watchdog,
         }
     }
 
@@ -136,8 +146,10 @@ impl<'a> StackAlert<'a> {
     fn alerts(&self) -> impl Iterator<Item = (Name, Severity)> + use<> {
         let (stack, reached) = (&self.report.stack, self.reached());
         let (is_stalled, is_at_risk) = (reached.stalled_at.is_some(), reached.at_risk_at.is_some());
-        let is_urgent = is_at_risk && is_stalled && stack.important && !stack.deadline_assumed;
-        let overdue = if stack.deadline_assumed { Severity::Warning } else { Severity::Critical };
+        // Any tenant can make Heat lose a stack, so being overdue is not enough to page.
+        let may_page = stack.important && !stack.deadline_assumed;
+        let is_urgent = is_at_risk && is_stalled && may_page;
+        let overdue = if may_page { Severity::Critical } else { Severity::Warning };
         [
             (is_stalled, Name::HeatStackStalled, Severity::Warning),
             (
@@ -155,6 +167,10 @@ impl<'a> StackAlert<'a> {
 }
 
 impl<'a> Alert<'a> {
+    pub fn new(name: Name, severity: Severity, topic: Topic<'a>, is_sure: bool) -> Self {
+        Self { name, severity, topic, is_sure, only_continues: false }
+    }
+
     /// With the name, the severity and the region, these make the alert's identity.
     pub fn identity(&self) -> Vec<(&'static str, &'a str)> {
         match &self.topic {
@@ -168,13 +184,13 @@ impl<'a> Alert<'a> {
                 ]
             }
             Topic::Cluster(findings) => vec![("namespace", &findings[0].namespace), ("cluster", &findings[0].cluster)],
-            Topic::Blind { instance, .. } => vec![("instance", instance)],
-            Topic::Widely(_) | Topic::Abandoned(_) => Vec::new(),
+            Topic::Blind { instance, .. } | Topic::Behind { instance, .. } => vec![("instance", instance)],
+            Topic::Widely(_) | Topic::Abandoned(_) | Topic::EngineLost(_) => Vec::new(),
         }
     }
 }
 
-/// All but the daemon's alert on itself. No two have the same identity.
+/// All but the daemon's alerts on itself. No two have the same identity.
 pub fn firing<'a>(view: &View<'a>) -> Vec<Alert<'a>> {
     let mut alerts = Vec::new();
     if view.region().is_some() {
@@ -206,7 +222,8 @@ fn of_stacks<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
                 let is_repeat = incident.action() == report.stack.action
                     && alerts[first..].iter().any(|alert| (alert.name, alert.severity) == (name, severity));
                 if !is_repeat {
-                    alerts.push(Alert { name, severity, topic: Topic::Stack(incident), is_sure });
+                    let only_continues = severity == Severity::Critical && incident.setback.is_some();
+                    alerts.push(Alert { name, severity, topic: Topic::Stack(incident), is_sure, only_continues });
                 }
             }
         }
@@ -215,19 +232,32 @@ fn of_stacks<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
 
 fn of_cloud<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
     let is_sure = view.snapshot.health.sees_heat();
+    let widely = stalled_widely(alerts, view, is_sure);
+    alerts.extend(widely);
+    let abandoned = view.snapshot.reports().filter(|report| report.verdict == Verdict::Abandoned).count();
+    if abandoned > 0 {
+        alerts.push(Alert::new(Name::HeatStacksAbandoned, Severity::Info, Topic::Abandoned(abandoned), is_sure));
+    }
+    // An abandoned stack would keep this firing for ever, and so hide the next loss.
+    let is_awaited = |report: &Report| !report.verdict.has_ended() && report.verdict != Verdict::Abandoned;
+    let lost = view.snapshot.reports().filter(|report| report.engine_lost && is_awaited(report)).count();
+    if lost > 0 {
+        alerts.push(Alert::new(Name::HeatEngineLostStacks, Severity::Critical, Topic::EngineLost(lost), is_sure));
+    }
+}
+
+fn stalled_widely<'a>(alerts: &[Alert<'a>], view: &View, is_sure: bool) -> Option<Alert<'a>> {
     let stalled = alerts.iter().filter_map(|alert| match alert.topic {
         Topic::Stack(incident) if alert.name == Name::HeatStackStalled => Some(incident),
         _ => None,
     });
-    if let Some(spread) = WidespreadStall::among(stalled, &view.settings.alerts) {
-        let (name, topic) = (Name::HeatStacksStalledWidely, Topic::Widely(spread));
-        alerts.push(Alert { name, severity: Severity::Critical, topic, is_sure });
-    }
-    let abandoned = view.snapshot.reports().filter(|report| report.verdict == Verdict::Abandoned).count();
-    if abandoned > 0 {
-        let (name, topic) = (Name::HeatStacksAbandoned, Topic::Abandoned(abandoned));
-        alerts.push(Alert { name, severity: Severity::Info, topic, is_sure });
-    }
+    let settings = &view.settings.alerts;
+    let spread = WidespreadStall::among(stalled.clone(), settings)?;
+    // The stacks that an engine lost have a page of their own.
+    let others = stalled.filter(|stall| !stall.report.engine_lost);
+    let is_news = WidespreadStall::among(others, settings).is_some_and(|others| others.is_ongoing);
+    let alert = Alert::new(Name::HeatStacksStalledWidely, Severity::Critical, Topic::Widely(spread), is_sure);
+    Some(Alert { only_continues: !is_news, ..alert })
 }
 
 fn of_clusters<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
@@ -246,7 +276,7 @@ fn of_clusters<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
                 .collect();
             if !findings.is_empty() {
                 let is_sure = findings.iter().any(|finding| finding.observed_at >= sweep.observed_at);
-                alerts.push(Alert { name, severity, topic: Topic::Cluster(findings), is_sure });
+                alerts.push(Alert::new(name, severity, Topic::Cluster(findings), is_sure));
             }
         }
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::firing::{Alert, Name, Subject, recent_failure};
-use super::message;
+use super::{message, own};
 use crate::model::report::Verdict;
 use crate::outputs::View;
 use crate::settings::alerts::OWN_LABELS;
@@ -40,8 +40,6 @@ pub struct Posted {
 pub struct Round<'a> {
     view: View<'a>,
     instance: &'a str,
-    /// This daemon can read all that it should, so its alert on itself may resolve.
-    is_well: bool,
     sure: BTreeMap<Labels, Alert<'a>>,
     unsure: Vec<Labels>,
 }
@@ -61,6 +59,7 @@ enum Decision {
 #[derive(Clone, Copy)]
 struct Checkpoint {
     good_polls: u64,
+    /// By Heat's clock, like a sweep's.
     time: Time,
 }
 
@@ -75,8 +74,8 @@ pub struct Ledger {
 }
 
 impl<'a> Round<'a> {
-    pub fn new(view: View<'a>, alerts: Vec<Alert<'a>>, instance: &'a str, is_well: bool) -> Self {
-        let mut round = Self { view, instance, is_well, sure: BTreeMap::new(), unsure: Vec::new() };
+    pub fn new(view: View<'a>, alerts: Vec<Alert<'a>>, instance: &'a str) -> Self {
+        let mut round = Self { view, instance, sure: BTreeMap::new(), unsure: Vec::new() };
         for alert in alerts {
             let labels = round.labels(&alert);
             if alert.is_sure {
@@ -90,7 +89,8 @@ impl<'a> Round<'a> {
     }
 
     fn labels(&self, alert: &Alert) -> Labels {
-        let region = self.view.region().filter(|_| alert.name.subject() != Subject::Watchdog).unwrap_or_default();
+        // A daemon that cannot log in may not know its region.
+        let region = self.view.region().filter(|_| alert.name != Name::HeatWatchdogBlind).unwrap_or_default();
         [("alertname", alert.name.into()), ("severity", alert.severity.into()), ("region", region)]
             .into_iter()
             .chain(alert.identity())
@@ -102,7 +102,7 @@ impl<'a> Round<'a> {
 
     fn mark(&self) -> Checkpoint {
         let health = &self.view.snapshot.health;
-        Checkpoint { good_polls: health.polls - health.failed_polls, time: self.view.now }
+        Checkpoint { good_polls: health.polls - health.failed_polls, time: self.view.cloud_now() }
     }
 
     fn has_read_since(&self, alert: &Posted, mark: Checkpoint) -> bool {
@@ -139,12 +139,12 @@ impl<'a> Round<'a> {
         }
         let can_tell = match alert.subject() {
             Some(Subject::Stack) => return self.decide_on_stack(alert),
-            Some(Subject::Cloud) => view.has_tried_every_stack(),
+            Some(Subject::Cloud) => view.has_tried_every_stack() && !view.may_hide_cloud_alert(),
             Some(Subject::Cluster) if view.findings.is_none() => !view.settings.watches_balancers,
             Some(Subject::Cluster) => {
                 view.region().is_some() && view.clusters.sees(&(alert.label("namespace"), alert.label("cluster")))
             }
-            Some(Subject::Watchdog) => self.is_well,
+            Some(Subject::Watchdog) => alert.name().is_some_and(|name| own::is_over(name, view)),
             None => return Decision::Leave,
         };
         if can_tell { Decision::Resolve } else { Decision::Keep }
@@ -208,8 +208,12 @@ impl Posted {
         self.labels.get(name).map_or("", String::as_str)
     }
 
+    fn name(&self) -> Option<Name> {
+        self.label("alertname").parse().ok()
+    }
+
     fn subject(&self) -> Option<Subject> {
-        self.label("alertname").parse().ok().map(Name::subject)
+        self.name().map(Name::subject)
     }
 
     fn is_unconfirmed(&self) -> bool {
@@ -220,7 +224,7 @@ impl Posted {
 impl Ledger {
     /// Something has begun or ended, which should not wait for the next resend.
     pub fn has_news(&self, round: &Round) -> bool {
-        round.sure.keys().any(|labels| !self.raised.contains_key(labels))
+        round.sure.iter().any(|(labels, alert)| !alert.only_continues && !self.raised.contains_key(labels))
             || self
                 .raised
                 .values()
@@ -251,8 +255,8 @@ impl Ledger {
             // Either Alertmanager has restarted, or another daemon has seen the end first. A new read will tell.
             let is_in_doubt =
                 ours.zip(self.missed.get(labels)).is_some_and(|(ours, mark)| !round.has_read_since(ours, *mark));
-            if !is_in_doubt {
-                let known = ours.or(active.get(labels).copied());
+            let known = ours.or(active.get(labels).copied());
+            if !is_in_doubt && (known.is_some() || !alert.only_continues) {
                 posts.push(round.raise(labels, alert, known.map_or(round.view.now, |known| known.starts_at)));
             }
         }

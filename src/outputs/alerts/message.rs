@@ -7,12 +7,14 @@ use std::time::Duration;
 use super::firing::{Alert, Name, Severity, StackAlert, Topic};
 use super::widespread::WidespreadStall;
 use crate::model::findings::{Finding, FindingId};
+use crate::model::snapshot::Behind;
 use crate::model::wording::{self, span};
 use crate::outputs::View;
 use crate::settings::OutputSettings;
-use crate::text::shell_word;
+use crate::text::shell_command;
 
-const INSTALLED_RUNBOOKS: &str = "file:///usr/share/doc/heat-watchdog/runbooks";
+/// Beside the manual, so that a runbook's links to it hold.
+const INSTALLED_RUNBOOKS: &str = "file:///usr/share/doc/heat-watchdog/docs/runbooks";
 const MAX_FINDINGS_TOLD: usize = 5;
 
 /// The names that a message is made of. They hold no time and no free text, so they can be a series' labels.
@@ -44,10 +46,22 @@ pub fn facts<'a>(alert: &Alert<'a>, view: &View) -> Vec<(&'static str, Cow<'a, s
             add("cause", findings[0].causes.first().map(|cause| <&str>::from(cause.id).into()));
         }
         Topic::Blind { reason, .. } => add("reason", Some((*reason).into())),
-        Topic::Abandoned(_) => {}
+        Topic::Behind { how, .. } => add("reason", Some(behind_reason(*how).into())),
+        Topic::Abandoned(_) | Topic::EngineLost(_) => {}
     }
+    add("only_continues", alert.only_continues.then_some("true".into()));
     add("page_url", view.page(stack_id).map(Cow::from));
     facts
+}
+
+pub const BEHIND_REASONS: [&str; 2] = ["stopped", "late"];
+
+pub fn behind_reason(how: Behind) -> &'static str {
+    let [stopped, late] = BEHIND_REASONS;
+    match how {
+        Behind::Stopped(_) => stopped,
+        Behind::Late(_) => late,
+    }
 }
 
 pub fn annotations(alert: &Alert, view: &View) -> BTreeMap<String, String> {
@@ -56,27 +70,57 @@ pub fn annotations(alert: &Alert, view: &View) -> BTreeMap<String, String> {
         .filter(|(name, _)| matches!(*name, "blocker" | "cause" | "reason" | "page_url"))
         .map(|(name, value)| (name.to_owned(), value.into_owned()))
         .collect();
+    if let Topic::Stack(incident) = &alert.topic {
+        annotations.extend(time_left(incident, view).map(|left| ("time_left".to_owned(), left)));
+    }
     let region = view.region().unwrap_or_default();
-    let (summary, description) = match &alert.topic {
-        Topic::Stack(incident) => {
-            annotations.extend(time_left(incident, view).map(|left| ("time_left".to_owned(), left)));
-            (stack_summary(incident, view), stack_description(incident))
-        }
-        Topic::Widely(spread) => widely(spread, region),
-        Topic::Abandoned(count) => (
-            format!("{region}: {} abandoned, in progress long past the deadline", wording::count(*count, "stack")),
-            "Heat has lost this work and will never finish it. Run: heat-watchdog status".to_owned(),
-        ),
-        Topic::Cluster(findings) => (cluster_summary(alert, findings), cluster_description(findings)),
-        Topic::Blind { instance, reason, detail } => (
-            format!("heat-watchdog on {instance} is blind ({reason})"),
-            format!("{detail}. Run there: heat-watchdog check"),
-        ),
-    };
+    let (summary, description) = sentences(alert, view);
+    let summary = if region.is_empty() { summary } else { format!("{region}: {summary}") };
+    let description = format!("{description} {}", next_step(&alert.topic, region)).trim_start().to_owned();
     let runbook = runbook(alert.name.into(), view.settings);
     let texts = [("summary", summary), ("description", description), ("runbook_url", runbook)];
     annotations.extend(texts.map(|(name, text)| (name.to_owned(), text)));
     annotations
+}
+
+/// The summary without its region, and the description without its command.
+fn sentences(alert: &Alert, view: &View) -> (String, String) {
+    match &alert.topic {
+        Topic::Stack(incident) => (stack_summary(incident, view), stack_description(incident)),
+        Topic::Widely(spread) => widely(spread),
+        Topic::Abandoned(count) => (
+            format!("{} abandoned, in progress long past the deadline", wording::count(*count, "stack")),
+            "Heat has lost this work and will never finish it.".to_owned(),
+        ),
+        Topic::EngineLost(count) => (
+            format!("a heat-engine died and left {} in progress", wording::count(*count, "stack")),
+            "Heat will neither finish this work nor time it out.".to_owned(),
+        ),
+        Topic::Cluster(findings) => (cluster_summary(alert, findings), cluster_description(findings)),
+        Topic::Blind { instance, reason, detail } => {
+            (format!("heat-watchdog on {instance} is blind ({reason})"), format!("{detail}."))
+        }
+        Topic::Behind { instance, how } => (
+            format!("heat-watchdog on {instance} is behind ({})", behind_reason(*how)),
+            match how {
+                Behind::Stopped(length) => format!("Its poll loop has not turned for {}.", span(*length)),
+                Behind::Late(length) => format!("A stack has waited {} for its verdict.", span(*length)),
+            },
+        ),
+    }
+}
+
+fn next_step(topic: &Topic, region: &str) -> String {
+    let (lead, mut words) = match topic {
+        Topic::Stack(incident) => ("Run", vec!["explain", &incident.report.stack.id]),
+        Topic::Widely(_) | Topic::Abandoned(_) | Topic::EngineLost(_) => ("Run", vec!["status"]),
+        Topic::Cluster(_) => ("Run", vec!["balancers"]),
+        Topic::Blind { .. } | Topic::Behind { .. } => ("Run there", vec!["check"]),
+    };
+    if !region.is_empty() {
+        words.extend(["--os-region-name", region]);
+    }
+    format!("{lead}: heat-watchdog {}", shell_command(&words))
 }
 
 pub fn runbook(name: &str, settings: &OutputSettings) -> String {
@@ -117,23 +161,21 @@ fn stack_description(incident: &StackAlert) -> String {
         (others > 0).then(|| format!("Also waits for {}.", wording::count(others, "other resource"))),
         blocker.and_then(|blocker| wording::held_up(&blocker.holds_up)).map(|paths| format!("Holds up {paths}.")),
         cause,
-        Some(format!("Run: heat-watchdog explain {}", shell_word(&report.stack.id))),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-fn widely(spread: &WidespreadStall, region: &str) -> (String, String) {
+fn widely(spread: &WidespreadStall) -> (String, String) {
     let part = |before: &str, value: Option<&str>, after: &str| {
         value.map(|value| format!("{before}{value}{after}")).unwrap_or_default()
     };
     let summary = format!(
-        "{region}: stacks of {} projects have stalled together{}{}",
+        "stacks of {} projects have stalled together{}{}",
         spread.projects,
         part(", most with ", spread.cause, ""),
         part(", most on ", spread.host, ""),
     );
-    let step = part("Most wait for ", spread.step, ". ");
-    (summary, format!("Suspect the cloud, not the tenants. {step}Run: heat-watchdog status"))
+    (summary, format!("Suspect the cloud, not the tenants.{}", part(" Most wait for ", spread.step, ".")))
 }
 
 fn machine(finding: &Finding) -> Option<&str> {
@@ -160,5 +202,5 @@ fn cluster_description(findings: &[&Finding]) -> String {
     let told = findings.iter().take(MAX_FINDINGS_TOLD).map(|finding| finding.summary.to_string());
     let cause = findings[0].causes.first();
     let cause = cause.map(|cause| format!("Cause ({}): {}. {}", cause.confidence, cause.id, cause.summary));
-    told.chain(cause).chain(["Run: heat-watchdog balancers".to_owned()]).collect::<Vec<_>>().join(" ")
+    told.chain(cause).collect::<Vec<_>>().join(" ")
 }

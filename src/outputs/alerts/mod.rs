@@ -4,6 +4,7 @@ mod check;
 mod firing;
 mod ledger;
 mod message;
+mod own;
 mod peer;
 mod posting;
 #[cfg(test)]
@@ -12,7 +13,7 @@ mod widespread;
 
 pub use self::check::check;
 pub use self::firing::{Alert, Subject, Topic, firing};
-pub use self::message::facts;
+pub use self::message::{BEHIND_REASONS, behind_reason, facts};
 pub use self::peer::Peers;
 pub use self::posting::Posting;
 pub use self::posting::post_forever;

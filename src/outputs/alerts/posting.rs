@@ -9,8 +9,9 @@ use prometheus::IntCounterVec;
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep};
 
-use super::firing::{Alert, Name, Severity, Topic, firing};
+use super::firing::firing;
 use super::ledger::{Ledger, Round};
+use super::own::OwnAlerts;
 use super::peer::{Peer, Peers};
 use crate::cloud::http::{Fault, Result};
 use crate::outputs::{Feed, View};
@@ -20,15 +21,12 @@ use crate::time::Time;
 const TICK: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(5);
 const BATCH: usize = 200;
-/// Blindness to a few stacks, or to a source of balancers, is told after this many times `blind_after`.
-const PATIENCE_WITH_GAPS: u32 = 5;
 
 /// What outlives a reload, for one Alertmanager.
 #[derive(Default)]
 struct PeerState {
     ledger: Ledger,
-    /// Since when the daemon has been wholly or partly blind, and whether it has said so.
-    trouble: Option<(Time, bool)>,
+    own: OwnAlerts,
     is_failing: bool,
 }
 
@@ -55,7 +53,7 @@ pub async fn post_forever(mut setups: Receiver<Arc<Posting>>, feed: Feed, delive
     }
 }
 
-/// This daemon's name in its alert on itself.
+/// This daemon's name in its alerts on itself.
 pub fn instance(settings: &OutputSettings) -> String {
     settings.alerts.instance.clone().unwrap_or_else(|| {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "localhost".to_owned());
@@ -68,10 +66,14 @@ impl PeerState {
         let (url, instance, resend) = (peer.url.to_string(), instance(settings), settings.alerts.resend_interval.0);
         let [ok, failed] = ["ok", "failed"].map(|result| deliveries.with_label_values(&[url.as_str(), result]));
         let (mut snapshots, mut sweeps, mut due) = (feed.snapshots.clone(), feed.sweeps.clone(), Instant::now());
+        let mut was_behind = false;
         loop {
             sleep(TICK).await;
+            // A poll loop that has stopped sends no snapshot to say so.
+            let is_behind = self.own.behind(&feed.snapshot().health, &settings.alerts, Time::now()).is_some();
+            let has_turned = std::mem::replace(&mut was_behind, is_behind) != is_behind;
             if Instant::now() < due {
-                if !(snapshots.has_changed().unwrap_or(false) || sweeps.has_changed().unwrap_or(false)) {
+                if !(has_turned || snapshots.has_changed().unwrap_or(false) || sweeps.has_changed().unwrap_or(false)) {
                     continue;
                 }
                 let (snapshot, findings) = (snapshots.borrow_and_update().clone(), sweeps.borrow_and_update().clone());
@@ -118,34 +120,8 @@ impl PeerState {
     }
 
     fn round<'a>(&mut self, view: View<'a>, instance: &'a str) -> Round<'a> {
-        let (mut alerts, trouble) = (firing(&view), trouble(&view));
-        let is_well = trouble.is_none() && view.snapshot.health.ready;
-        match trouble {
-            Some((reason, detail, patience)) => {
-                let (since, is_told) = self.trouble.get_or_insert((view.now, false));
-                let since = view.snapshot.health.blind.as_ref().map_or(*since, |blind| blind.since);
-                *is_told |= view.now.since(since) >= patience;
-                if *is_told {
-                    let (name, topic) = (Name::HeatWatchdogBlind, Topic::Blind { instance, reason, detail });
-                    alerts.push(Alert { name, severity: Severity::Warning, topic, is_sure: true });
-                }
-            }
-            None => self.trouble = None,
-        }
-        Round::new(view, alerts, instance, is_well)
+        let mut alerts = firing(&view);
+        alerts.extend(self.own.firing(&view, instance));
+        Round::new(view, alerts, instance)
     }
-}
-
-/// What the daemon cannot see: a reason, its detail, and how long it may last before anyone is told.
-fn trouble(view: &View) -> Option<(&'static str, String, Duration)> {
-    let (health, patience) = (&view.snapshot.health, view.settings.alerts.blind_after.0);
-    if let Some(blind) = &health.blind {
-        return Some((blind.reason.into(), blind.detail.to_string(), patience));
-    }
-    if health.unreadable > 0 {
-        let detail = format!("{} cannot be read", crate::model::wording::count(health.unreadable as usize, "stack"));
-        return Some(("stacks", detail, PATIENCE_WITH_GAPS * patience));
-    }
-    let (source, _) = view.findings?.sources.iter().find(|(_, was_read)| !**was_read)?;
-    Some(("balancers", format!("The sweep of load balancers cannot read {source}"), PATIENCE_WITH_GAPS * patience))
 }

@@ -1,8 +1,9 @@
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::firing::firing;
 use super::ledger::{Ledger, Posted, Round};
+use super::own::OwnAlerts;
 use crate::model::findings::Findings;
 use crate::model::report::{Blocker, Failure, Outlook, Report, Stack, Verdict};
 use crate::model::snapshot::{Entry, Health, Snapshot};
@@ -56,12 +57,14 @@ struct Daemon {
     findings: Option<Findings>,
     settings: OutputSettings,
     ledger: Ledger,
+    own: OwnAlerts,
 }
 
 impl Daemon {
     fn seeing(reports: impl IntoIterator<Item = Report>) -> Self {
         let settings = Settings::default().for_outputs();
-        let mut daemon = Self { snapshot: Snapshot::default(), findings: None, settings, ledger: Ledger::default() };
+        let (ledger, own) = Default::default();
+        let mut daemon = Self { snapshot: Snapshot::default(), findings: None, settings, ledger, own };
         daemon.snapshot.health =
             Health { watches_heat: true, ready: true, has_caught_up: true, region: "R".into(), ..Health::default() };
         daemon.see(reports);
@@ -86,26 +89,192 @@ impl Daemon {
     fn post(&mut self, active: &mut Vec<Posted>, now: u64) -> usize {
         self.snapshot.health.polls = 2 * now;
         active.retain(|alert| alert.ends_at > minute(now));
-        let (mut ledger, view) = (std::mem::take(&mut self.ledger), self.view(now));
-        let alerts = firing(&view);
-        let posts = ledger.plan(&Round::new(view, alerts, "here", true), Some(active));
-        ledger.record(&posts, minute(now));
-        self.ledger = ledger;
+        let view = View::new(&self.snapshot, self.findings.as_ref(), &self.settings, minute(now));
+        let mut alerts = firing(&view);
+        alerts.extend(self.own.firing(&view, "here"));
+        let posts = self.ledger.plan(&Round::new(view, alerts, "here"), Some(active));
+        self.ledger.record(&posts, minute(now));
         active.retain(|alert| posts.iter().all(|post| post.labels != alert.labels));
         active.extend(posts.into_iter().filter(|alert| alert.ends_at > minute(now)));
         active.len()
     }
 }
 
+fn names(active: &[Posted]) -> Vec<String> {
+    let name = |alert: &Posted| format!("{} {}", alert.labels["alertname"], alert.labels["severity"]);
+    let mut names: Vec<_> = active.iter().map(name).collect();
+    names.sort();
+    names
+}
+
+fn pages(active: &[Posted]) -> Vec<String> {
+    names(active).iter().filter_map(|name| Some(name.strip_suffix(" critical")?.to_owned())).collect()
+}
+
+fn important(mut report: Report) -> Report {
+    report.stack.important = true;
+    report
+}
+
+fn ended(report: Report) -> Report {
+    Report { verdict: Verdict::TimedOut, setback: timed_out(&report), ..report }
+}
+
+#[test]
+fn an_overdue_stack_pages_only_if_it_is_important() {
+    let mut overdue = waiting("p", 15, 40, 70);
+    (overdue.verdict, overdue.outlook.overdue_at) = (Verdict::Overdue, Some(minute(65)));
+    assert_eq!(Daemon::seeing([overdue.clone()]).fires(70), [STALLED, AT_RISK, "HeatStackOverdue warning"]);
+    assert!(Daemon::seeing([important(overdue)]).fires(70).contains(&"HeatStackOverdue critical".to_owned()));
+}
+
+#[test]
+fn an_engine_that_loses_stacks_of_many_projects_pages_once() {
+    let lost = |project| Report { engine_lost: true, ..waiting(project, 15, 99, 20) };
+    let (mut daemon, active) = (Daemon::seeing(["a", "b", "c"].map(lost)), &mut Vec::new());
+    daemon.post(active, 20);
+    assert_eq!(pages(active), ["HeatEngineLostStacks"]);
+    daemon.see(["a", "b", "c"].map(lost).into_iter().chain(["d", "e", "f"].map(|it| waiting(it, 16, 99, 21))));
+    daemon.post(active, 21);
+    assert_eq!(pages(active), ["HeatEngineLostStacks", "HeatStacksStalledWidely"], "another fault still pages");
+    daemon.see([Report { verdict: Verdict::Abandoned, ..lost("a") }]);
+    daemon.post(active, 22);
+    assert_eq!(names(active), ["HeatStacksAbandoned info"]);
+}
+
+#[test]
+fn a_new_daemon_reports_old_failures_and_keeps_their_pages_but_begins_none() {
+    let stacks = |now| ["a", "b", "c"].map(|project| important(waiting(project, 15, 40, now)));
+    let active = &mut Vec::new();
+    Daemon::seeing(stacks(60).map(ended)).post(active, 77);
+    assert!(names(active).contains(&"HeatStackFailed warning".to_owned()));
+    assert_eq!(pages(active), [""; 0]);
+
+    active.clear();
+    Daemon::seeing(stacks(59)).post(active, 59);
+    let (before, mut restarted) = (pages(active), Daemon::seeing(stacks(60).map(ended)));
+    assert_eq!(before, ["HeatStackAtRisk", "HeatStackAtRisk", "HeatStackAtRisk", "HeatStacksStalledWidely"]);
+    for now in 61..90 {
+        restarted.post(active, now);
+        assert_eq!(pages(active), before, "at minute {now}");
+    }
+    assert_eq!(restarted.post(active, 90), 0);
+}
+
+#[test]
+fn a_restart_resolves_nothing_while_stacks_are_undecided_or_may_be_worse() {
+    let stacks = |stalls| {
+        ["a", "b", "c"].map(|it| Report { stack: waiting(it, 15, 99, 20).stack, ..waiting(it, stalls, 99, 20) })
+    };
+    let (mut undecided, mut without_nova) = (Daemon::seeing([]), Daemon::seeing(stacks(50)));
+    undecided.snapshot.undecided = stacks(15).map(|report| report.stack.id).into();
+    without_nova.snapshot.stacks.iter_mut().for_each(|entry| entry.may_be_worse = true);
+    for mut restarted in [undecided, without_nova] {
+        let active = &mut Vec::new();
+        assert_eq!(Daemon::seeing(stacks(15)).post(active, 20), 4);
+        assert!((21..45).all(|now| restarted.post(active, now) == 4));
+        restarted.snapshot.undecided.clear();
+        restarted.see([]);
+        assert_eq!(restarted.post(active, 45), 0);
+    }
+}
+
+#[test]
+fn one_tenants_doubtful_stacks_hold_no_alert_on_the_cloud() {
+    let mut daemon = Daemon::seeing([50, 51, 52].map(|stalls| waiting("a", stalls, 99, 20)));
+    daemon.snapshot.stacks.iter_mut().for_each(|entry| entry.may_be_worse = true);
+    (daemon.snapshot.undecided, daemon.snapshot.health.unreadable) = (vec!["unreadable".into()], 1);
+    assert!(!daemon.view(20).may_hide_cloud_alert());
+}
+
+#[test]
+fn unreadable_stacks_make_the_daemon_blind_only_if_several_projects_have_them() {
+    let told = |projects: &[&str], sees_all| {
+        let mut daemon = Daemon::seeing(projects.iter().zip(90..).map(|(project, stalls)| {
+            let mut report = waiting(project, stalls, 99, 20);
+            report.note_unreadable(&"Heat answered 500");
+            report
+        }));
+        let (health, active) = (&mut daemon.snapshot.health, &mut Vec::new());
+        (health.unreadable, health.all_projects_visible) = (projects.len() as u32, Some(sees_all));
+        assert_eq!(daemon.post(active, 20), 0);
+        daemon.post(active, 30);
+        names(active) == ["HeatWatchdogBlind warning"]
+    };
+    assert!(!told(&["a", "a", "a", "a", "b"], true));
+    assert!(told(&["a", "b", "c"], true));
+    assert!(told(&["a"], false), "a daemon that watches one project has no other tenant to think of");
+}
+
+#[test]
+fn a_poll_loop_that_stops_is_told_of_with_no_new_snapshot_and_resolves_nothing() {
+    let (mut daemon, active) = (Daemon::seeing([waiting("p", 15, 99, 20)]), &mut Vec::new());
+    daemon.post(active, 20);
+    let pulse = daemon.snapshot.health.pulse.clone();
+    pulse.beat(Instant::now().checked_sub(Duration::from_secs(31)).unwrap());
+    assert_eq!(daemon.post(active, 21), 1);
+    assert!((23..45).all(|now| daemon.post(active, now) == 2));
+    let behind = active.iter().find(|alert| alert.labels["alertname"] == "HeatWatchdogBehind").unwrap();
+    assert_eq!(behind.labels.keys().collect::<Vec<_>>(), ["alertname", "instance", "region", "severity"]);
+    assert_eq!(behind.annotations["summary"], "R: heat-watchdog on here is behind (stopped)");
+    pulse.beat(Instant::now());
+    daemon.post(active, 45);
+    assert_eq!(names(active), [STALLED]);
+}
+
+#[test]
+fn a_daemon_is_behind_until_it_has_read_every_stack_even_after_a_restart() {
+    let (mut late, active) = (Daemon::seeing([]), &mut Vec::new());
+    (late.snapshot.health.lag_seconds, late.snapshot.health.max_lag_seconds) = (301, 300);
+    assert_eq!((late.post(active, 20), late.post(active, 22)), (0, 1));
+    assert_eq!(active[0].annotations["reason"], "late");
+    let mut restarted = Daemon::seeing([Report::default()]);
+    assert!((23..45).all(|now| restarted.post(active, now) == 1));
+    restarted.see([]);
+    assert_eq!(restarted.post(active, 45), 0);
+}
+
+#[test]
+fn a_sweep_by_a_clock_that_is_ahead_does_not_pass_for_a_new_one() {
+    let (mut daemon, active) = (Daemon::seeing([]), &mut Vec::new());
+    daemon.snapshot.health.clock_skew_seconds = 3600;
+    let swept_at = |number: u64| {
+        let mut sweep = crate::testing::demo_findings();
+        sweep.observed_at = minute(60 + number);
+        sweep.findings.iter_mut().for_each(|finding| finding.observed_at = minute(60 + number));
+        Some(sweep)
+    };
+    daemon.findings = swept_at(19);
+    let raised = daemon.post(active, 20);
+    // Another daemon has seen the end.
+    active.clear();
+    assert_eq!((daemon.post(active, 21), daemon.post(active, 22)), (0, 0));
+    daemon.findings = swept_at(23);
+    assert!(raised > 0 && daemon.post(active, 24) == raised);
+}
+
+#[test]
+fn the_region_is_named_and_stays_one_word_in_the_command() {
+    let said = |region: &str| {
+        let (mut daemon, active) = (Daemon::seeing([waiting("p", 15, 99, 20)]), &mut Vec::new());
+        daemon.snapshot.health.region = region.into();
+        daemon.post(active, 20);
+        let annotations = &active[0].annotations;
+        (annotations["summary"].clone(), shlex::split(&annotations["description"]).unwrap())
+    };
+    let region = "it's $(here); east";
+    let (summary, words) = said(region);
+    assert!(summary.starts_with(&format!("{region}: deb ")));
+    assert_eq!(words, ["Run:", "heat-watchdog", "explain", "p-15", "--os-region-name", region]);
+    let (summary, words) = said("");
+    assert!(summary.starts_with("deb ") && words.len() == 4);
+}
+
 #[test]
 fn a_warning_goes_on_under_the_critical_alert_that_follows_it() {
-    let important = |now| {
-        let mut report = waiting("p", 57, 54, now);
-        report.stack.important = true;
-        Daemon::seeing([report]).fires(now)
-    };
-    assert_eq!(important(55), [AT_RISK]);
-    assert_eq!(important(58), [STALLED, AT_RISK, "HeatStackAtRisk critical"]);
+    let fires = |now| Daemon::seeing([important(waiting("p", 57, 54, now))]).fires(now);
+    assert_eq!(fires(55), [AT_RISK]);
+    assert_eq!(fires(58), [STALLED, AT_RISK, "HeatStackAtRisk critical"]);
 }
 
 #[test]
@@ -182,7 +351,8 @@ fn both_paths_match_their_golden_files() {
     let mut failed = Report { verdict: Verdict::TimedOut, ..waiting("c", 17, 40, 60) };
     failed.setback = timed_out(&failed);
     let abandoned = Report { verdict: Verdict::Abandoned, ..waiting("d", 1, 2, 61) };
-    let mut daemon = Daemon::seeing([waiting("a", 15, 99, 61), waiting("b", 16, 99, 61), failed, abandoned]);
+    let lost = Report { engine_lost: true, ..waiting("e", 99, 99, 61) };
+    let mut daemon = Daemon::seeing([waiting("a", 15, 99, 61), waiting("b", 16, 99, 61), failed, abandoned, lost]);
     daemon.findings = Some(crate::testing::demo_findings());
     daemon.settings.web.external_url = "https://watchdog.example.com/heat/".parse().ok();
     let (mut series, mut posts) = (String::new(), Vec::new());

@@ -11,6 +11,8 @@ use crate::settings::Alerts;
 #[derive(Debug, PartialEq)]
 pub struct WidespreadStall<'a> {
     pub projects: usize,
+    /// Some stack that stalled together with enough others has not failed yet.
+    pub is_ongoing: bool,
     /// Each of these is shared by more than half of the projects.
     pub cause: Option<&'static str>,
     pub host: Option<&'a str>,
@@ -24,6 +26,7 @@ impl<'a> WidespreadStall<'a> {
         stalls.sort_by_key(|(at, _)| *at);
         let mut inside: HashMap<&str, usize> = HashMap::new();
         let (mut first, mut projects, mut widest) = (0, 0, 0..0);
+        let (mut last_running, mut is_ongoing) = (None, false);
         for (last, (at, stall)) in stalls.iter().enumerate() {
             *inside.entry(project(stall)).or_default() += 1;
             while at.since(stalls[first].0) > settings.widely_within.0 {
@@ -34,6 +37,10 @@ impl<'a> WidespreadStall<'a> {
                 }
                 first += 1;
             }
+            if stall.setback.is_none() {
+                last_running = Some(last);
+            }
+            is_ongoing |= inside.len() >= settings.widely_projects.0 && last_running >= Some(first);
             if inside.len() >= projects {
                 (projects, widest) = (inside.len(), first..last + 1);
             }
@@ -41,6 +48,7 @@ impl<'a> WidespreadStall<'a> {
         let stalls = || stalls[widest.clone()].iter().map(|(_, stall)| stall);
         (projects >= settings.widely_projects.0).then(|| Self {
             projects,
+            is_ongoing,
             cause: shared(stalls(), projects, causes).map(<&str>::from),
             host: shared(stalls(), projects, |stall| stall.blocker()?.server.as_ref()?.host.as_deref()),
             step: shared(stalls(), projects, |stall| Some(stall.blocker()?.step.as_str())),

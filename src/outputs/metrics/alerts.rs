@@ -15,9 +15,9 @@ pub fn write(out: &mut Exposition, view: &View) {
         let (shared, value) = match &alert.topic {
             Topic::Stack(incident) => (&stack, incident.waited(now).as_secs()),
             Topic::Widely(spread) => (&cloud, spread.projects as u64),
-            Topic::Abandoned(count) => (&cloud, *count as u64),
+            Topic::Abandoned(count) | Topic::EngineLost(count) => (&cloud, *count as u64),
             Topic::Cluster(findings) => (&cluster, findings.len() as u64),
-            Topic::Blind { .. } => continue,
+            Topic::Blind { .. } | Topic::Behind { .. } => continue,
         };
         let (facts, mut more) = (facts(alert, view), Vec::with_capacity(16));
         more.extend([("alert", alert.name.into()), ("severity", alert.severity.into())]);
@@ -50,6 +50,9 @@ pub fn write(out: &mut Exposition, view: &View) {
     if view.stacks.has_whole_list {
         for id in &view.stacks.unseen {
             out.series(&stack, &[("stack_id", id)], 1);
+        }
+        if view.may_hide_cloud_alert() {
+            out.series(&cloud, &[], 1);
         }
     }
     for (namespace, name) in &view.clusters.unseen {

@@ -3,13 +3,17 @@
 use strum::IntoEnumIterator;
 
 use super::Exposition;
-use crate::model::snapshot::{BlindReason, Snapshot};
+use crate::model::snapshot::{Behind, BlindReason};
+use crate::outputs::View;
+use crate::outputs::alerts::{BEHIND_REASONS, behind_reason};
 use crate::time::Time;
 
-pub fn write(out: &mut Exposition, snapshot: &Snapshot) {
-    let health = &snapshot.health;
+pub fn write(out: &mut Exposition, view: &View) {
+    let health = &view.snapshot.health;
+    let behind = health.behind();
+    let is_ready = health.ready && !matches!(behind, Some(Behind::Stopped(_)));
     out.gauge("build_info", "The running release.").series("", &[("version", env!("CARGO_PKG_VERSION"))], 1);
-    out.gauge("ready", "1 if the last poll saw all that it should.").value(Some(u8::from(health.ready)));
+    out.gauge("ready", "1 if the last poll saw all that it should.").value(Some(u8::from(is_ready)));
     if !health.watches_heat {
         return;
     }
@@ -21,12 +25,19 @@ pub fn write(out: &mut Exposition, snapshot: &Snapshot) {
             u8::from(health.blind.as_ref().is_some_and(|blind| blind.reason == reason)),
         );
     }
+    out.gauge("behind", "1 for the reason that verdicts are not up to date.");
+    for reason in BEHIND_REASONS {
+        let labels = [("region", health.region.as_str()), ("reason", reason)];
+        out.series("", &labels, u8::from(behind.map(behind_reason) == Some(reason)));
+    }
     out.gauge("last_poll_success_timestamp_seconds", "When Heat last listed its running stacks; 0 if never.")
         .value(Some(health.last_poll_success.map_or(0, Time::unix)));
     out.gauge("all_projects_visible", "1 if the credential sees every project.")
         .value(health.all_projects_visible.map(u8::from));
     out.gauge("engines_up", "Heat engine workers that were up when last asked.").value(health.engines_up);
     out.gauge("stacks_unreadable", "Stacks whose last look failed.").value(Some(health.unreadable));
+    out.gauge("stacks_unreadable_widely", "1 if those stacks are more than one tenant's.")
+        .value(Some(u8::from(view.cannot_read_widely())));
     out.gauge("lag_seconds", "How long the most delayed stack has waited for its turn.")
         .value(Some(health.lag_seconds));
     out.gauge("clock_skew_seconds", "Heat's clock less this host's.").value(Some(health.clock_skew_seconds));

@@ -21,7 +21,7 @@ use crate::outputs::View;
 /// Gives the text to `send`, piece by piece.
 pub fn scrape(view: &View, mut counted: Vec<MetricFamily>, mut send: impl FnMut(String)) {
     let mut out = Exposition::new(&mut send);
-    health::write(&mut out, view.snapshot);
+    health::write(&mut out, view);
     stacks::write(&mut out, view);
     alerts::write(&mut out, view);
     if let Some(findings) = view.findings {

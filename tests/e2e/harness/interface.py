@@ -210,7 +210,7 @@ class Scene:
             "failed": sim.stack("failed", shapes.deployments(), age=20 * MINUTE, project="c"),
             "important": sim.stack("important", shapes.deployments(), age=42 * MINUTE, tags=["important"]),
             "condition": sim.stack("condition", shapes.wait_condition(timeout=3000), age=35 * MINUTE, timeout=600),
-            "overdue": sim.stack("overdue", shapes.deployments(), age=70 * MINUTE),
+            "overdue": sim.stack("overdue", shapes.deployments(), age=70 * MINUTE, tags=["important"]),
             "no-timeout": sim.stack("no-timeout", shapes.deployments(), age=70 * MINUTE, timeout=None),
             "abandoned": sim.stack("abandoned", shapes.deployments(), age=2 * DAY),
             "hook": sim.stack("hook", shapes.hook(), timeout=600),

@@ -47,7 +47,7 @@ pub fn page(frame: &Frame, filter: &Filter) -> Result<Page, String> {
             @let checked = findings.checked;
             "Checked " (count(checked.machines, "machine")) " of " (count(checked.clusters, "cluster"))
             " against " (count(checked.pools, "pool"))
-            @if !frame.snapshot.health.is_demo { ", " (span(Time::now().since(findings.observed_at))) " ago" } "."
+            @if !frame.snapshot.health.is_demo { ", " (span(frame.now.since(findings.observed_at))) " ago" } "."
         }
         (parts::unchecked(&findings.unchecked))
     };
