@@ -195,7 +195,8 @@ class Scene:
         eventually(lambda: self.daemon.metric("alert_unsure", subject="stack"), "a stack to be unreadable")
         self.nobody = SimpleNamespace(port=free_port())
         peers = [canned.url, f"http://127.0.0.1:{self.nobody.port}"]
-        settings = {"poll": self.settings["poll"], "alerts": POSTING | {"alertmanagers": peers}}
+        settings = {name: self.settings[name] for name in ("poll", "web")}
+        settings["alerts"] = POSTING | {"alertmanagers": peers}
         self.blind = product.daemon(env=sim.env() | {"OS_PASSWORD": "canary-wrong"}, settings=settings)
         wait_blind(self.blind, "login")
         wait_rounds([self.blind], canned, 3)
