@@ -101,10 +101,15 @@ impl Operation<'_> {
         Some(wait.since + allowance)
     }
 
-    /// `idle_since` is set while the operation runs but waits for nothing.
-    pub fn outlook(&self, waits: &[Wait], idle_since: Option<Time>) -> Outlook {
+    /// When an operation that has waited for nothing since then stalls.
+    pub fn idle_stalls_at(&self, since: Time) -> Time {
+        since + self.allowance(None)
+    }
+
+    /// `stalls_by` is when it stalls whatever its waits are allowed: it is idle, or its service has lost it.
+    pub fn outlook(&self, waits: &[Wait], stalls_by: Option<Time>) -> Outlook {
         let limits = self.rules.verdict;
-        let mut stalls: Vec<Time> = idle_since.map(|since| since + self.allowance(None)).into_iter().collect();
+        let mut stalls: Vec<Time> = stalls_by.into_iter().collect();
         let mut risks = Vec::new();
         for wait in waits {
             let is_still_waiting = |at: &Time| wait.failed_at.is_none_or(|end| *at <= end);

@@ -44,9 +44,15 @@ pub fn tells_of_cut_off(reason: &str) -> bool {
     reason.contains("cancelled") || reason.contains("aborted")
 }
 
+/// A container's reason gives the path to what failed, such as `ResourceInError: resources.node.resources.vm: …`.
+pub fn names_resource(reason: &str, name: &str) -> bool {
+    reason.contains(&format!("resources.{name}: ")) || reason.contains(&format!("resources[{name}]: "))
+}
+
 /// A deployment's record was closed by its guest. NO_SIGNAL and a cancelled action close one without it.
 pub fn tells_of_signal(reason: &str) -> bool {
-    reason == "Outputs received" || reason.contains("non-zero status code")
+    // A failure lists the exit status and each `error_output` as `name : value`.
+    reason == "Outputs received" || reason.contains("non-zero status code") || reason.contains(" : ")
 }
 
 /// What an event says of a hook.
@@ -72,6 +78,12 @@ impl HookChange {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_error_output_is_a_guests_answer() {
+        let reasons = ["errors : disk full", "Deployment cancelled.", "Deploy data available"];
+        assert_eq!(reasons.map(tells_of_signal), [true, false, false]);
+    }
 
     #[test]
     fn each_of_heats_reasons_has_its_ending() {

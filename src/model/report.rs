@@ -30,6 +30,9 @@ pub struct Report {
     pub observed_at: Time,
     /// Longest wait first.
     pub blockers: Vec<Blocker>,
+    /// Blockers that the history's copy of the report does not list.
+    #[serde(default)]
+    pub blockers_left_out: u32,
     /// Set while the stack runs but none of its resources does.
     pub idle_since: Option<Time>,
     pub causes: Vec<Cause>,
@@ -38,6 +41,9 @@ pub struct Report {
     pub outlook: Outlook,
     pub estimated_finish: Option<Time>,
     pub setback: Option<Box<Failure>>,
+    /// The failure before `setback`, where the action that followed it became an incident too.
+    #[serde(default)]
+    pub earlier_setback: Option<Box<Failure>>,
     /// Heat's list of engines shows that the one which worked on it has died. No tenant can bring this about.
     #[serde(default)]
     pub engine_lost: bool,
@@ -133,6 +139,9 @@ pub struct Blocker {
     pub step: Text,
     /// How many resources of the tree are that same step, waiting or not.
     pub alike: u32,
+    /// Of the report's `blockers_left_out`, those of this step. Only the first listed blocker of a step has them.
+    #[serde(default)]
+    pub alike_left_out: u32,
     pub kind: Kind,
     /// As the template wrote it.
     #[serde(rename = "type")]
@@ -146,6 +155,18 @@ pub struct Blocker {
     pub stalls_at: Option<Time>,
     /// Heat's reason, if it failed.
     pub reason: Option<Text>,
+    /// When it failed, unless something else stopped it.
+    #[serde(default)]
+    pub failed_at: Option<Time>,
+    /// How many times Heat has tried to create it, if it has had to try again. `since` is then the first try.
+    #[serde(default)]
+    pub attempts: Option<u32>,
+    /// Why the last of those tries failed.
+    #[serde(default)]
+    pub last_error: Option<Text>,
+    /// For a group that is between two batches, its `pause_time`.
+    #[serde(default)]
+    pub pause_seconds: Option<u32>,
     pub server: Option<Server>,
     pub signals: Option<Signals>,
     /// Such as `pre-create`.
@@ -159,6 +180,9 @@ pub struct Blocker {
 }
 
 pub const MAX_HELD_UP: usize = 100;
+/// Only so many of the longest waits keep all that they hold up, which bounds a report's memory.
+pub const FULLY_TRACED: usize = 50;
+pub const MAX_HELD_UP_BY_THE_REST: usize = 10;
 
 #[derive(
     Clone,
@@ -249,6 +273,10 @@ impl Outlook {
 }
 
 impl Stack {
+    pub fn is_rolled_back(&self) -> bool {
+        (self.action, self.status) == (Action::Rollback, Status::Complete)
+    }
+
     /// The project's name if it is known, else its id.
     pub fn project(&self) -> &Text {
         self.project_name.as_ref().unwrap_or(&self.project_id)
@@ -275,7 +303,17 @@ pub fn primary(blockers: &[Blocker], time: Time) -> Option<&Blocker> {
     stalled.min_by_key(|blocker| blocker.stalls_at).or(blockers.first())
 }
 
+/// How many blockers one of [`Report::blocker_families`] stands for.
+pub fn family_size(family: &[&Blocker]) -> usize {
+    family.iter().map(|blocker| 1 + blocker.alike_left_out as usize).sum()
+}
+
 impl Report {
+    /// Listed or not.
+    pub fn blocker_count(&self) -> usize {
+        self.blockers.len() + self.blockers_left_out as usize
+    }
+
     /// The verdicts that the current action has reached.
     pub fn reached(&self) -> Outlook {
         self.outlook.reached_by(self.as_of())
@@ -283,10 +321,26 @@ impl Report {
 
     /// The moment that waits are measured to: the end of the action, or the last read.
     pub fn as_of(&self) -> Time {
-        match (&self.setback, self.verdict) {
-            (Some(setback), Verdict::Failed | Verdict::TimedOut) => setback.ended_at,
+        match &self.setback {
+            // The blockers are then those of the action that was rolled back.
+            Some(setback) if self.stack.is_rolled_back() => setback.ended_at,
             _ => self.stack.ended_at.unwrap_or(self.observed_at),
         }
+    }
+
+    /// The current action's failure, even where `setback` holds an earlier one.
+    pub fn own_failure(&self) -> Option<Failure> {
+        let ended_at = self.stack.ended_at.filter(|_| self.stack.status == Status::Failed)?;
+        Some(Failure {
+            action: self.stack.action,
+            started_at: self.stack.started_at,
+            ended_at,
+            verdict: self.verdict,
+            reason: self.stack.reason.clone().unwrap_or_default(),
+            reached: self.reached(),
+            blocker: self.primary_blocker().cloned(),
+            cause: self.causes.first().map(|cause| cause.id),
+        })
     }
 
     pub fn primary_blocker(&self) -> Option<&Blocker> {

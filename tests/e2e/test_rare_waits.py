@@ -1,9 +1,6 @@
-"""Waits that are hard to come by: a signal through Swift, which the lab lacks, a stack at rest, and a long sweep."""
+"""Waits that are hard to come by: a signal through Swift, which the lab lacks, and a long sweep."""
 
-from harness.product import eventually
-from harness.reports import IMPATIENT
 from harness.sim import MINUTE, shapes
-from resources import resource
 
 TEMP_URL = "https://swift.example.org/v1/AUTH_p/canary-container/handle?temp_url_sig=canary-signature"
 
@@ -25,23 +22,6 @@ def test_a_swift_signal_has_its_own_timeout_and_no_count(sim, product, tmp_path)
     assert (report["verdict"], blocker["kind"], blocker["signals"]) == ("at_risk", "wait_condition", None)
     assert any("Swift" in gap for gap in report["unchecked"])
     assert "canary" not in result.output + saved.read_text()
-
-
-def test_a_pause_between_batches_is_a_stack_in_which_nothing_runs(lab, tenant, product):
-    group = resource("ResourceGroup", count=2, resource_def={"type": "OS::Heat::RandomString"})
-    stack = tenant.create(
-        {"group": group | {"update_policy": {"batch_create": {"max_batch_size": 1, "pause_time": 3000}}}}
-    )
-    stack.wait_resource("group/0", "CREATE_COMPLETE")
-
-    def explain(*flags):
-        return product.run("explain", stack.id, *flags, env=lab.env, settings={"verdict": IMPATIENT}, expect=0)
-
-    report = eventually(
-        lambda: (found := explain("--format", "json").json())["verdict"] == "stalled" and found, "a stall"
-    )
-    assert (report["blockers"], [cause["id"] for cause in report["causes"]]) == ([], ["heat_lost_work"])
-    assert report["idle_since"] and "Nothing is running" in explain().stdout
 
 
 def test_a_long_sweep_counts_on_standard_error(sim, product):

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::model::dependencies::Dependencies;
-use crate::model::observation::{Branch, Period, Place, Resource, Run, path};
-use crate::model::report::{Kind, MAX_HELD_UP};
+use crate::model::observation::{Branch, Period, Place, Resource, Run, Tries, path};
+use crate::model::reason;
+use crate::model::report::{FULLY_TRACED, Kind, MAX_HELD_UP, MAX_HELD_UP_BY_THE_REST};
 use crate::model::status::{Action, Status};
 use crate::text::Text;
 use crate::time::Time;
@@ -19,6 +20,10 @@ pub struct Waiting<'a> {
     pub kind: Kind,
     pub since: Time,
     pub began_earlier: bool,
+    /// Set once Heat has gone on to try again.
+    pub tries: Option<&'a Tries>,
+    /// Set for a group that is between two batches.
+    pub pause_seconds: Option<u32>,
     pub holds_up: Vec<Text>,
 }
 
@@ -29,6 +34,13 @@ impl Waiting<'_> {
             Kind::Hook => None,
             _ => self.resource.wait.as_ref()?.server_id.as_ref(),
         }
+    }
+
+    /// The longest that a delay or a pause is meant to last.
+    pub fn meant_to_last(&self) -> Option<Duration> {
+        let delay = || Some(self.resource.wait.as_ref()?.delay_seconds?.1);
+        let seconds = self.pause_seconds.or_else(delay).filter(|_| self.kind == Kind::Delay)?;
+        Some(Duration::from_secs(seconds.into()))
     }
 
     pub fn own_timeout(&self) -> Option<Duration> {
@@ -42,6 +54,10 @@ pub fn find(run: &Run) -> Vec<Waiting<'_>> {
     let mut search = Search { period: run.period(), action: run.action, ancestors: Vec::new(), found: Vec::new() };
     search.descend(&run.root, &[]);
     search.found.sort_by(|a, b| (a.since, &a.path).cmp(&(b.since, &b.path)));
+    for waiting in search.found.iter_mut().skip(FULLY_TRACED) {
+        waiting.holds_up.truncate(MAX_HELD_UP_BY_THE_REST);
+        waiting.holds_up.shrink_to_fit();
+    }
     count_alike(run, &mut search.found);
     search.found
 }
@@ -59,8 +75,19 @@ fn count_alike(run: &Run, waits: &mut [Waiting]) {
 
 /// The time of the newest event anywhere in the tree.
 pub fn last_activity(run: &Run) -> Time {
-    let newest = run.root.branches().into_iter().filter_map(|branch| branch.events.as_ref()?.newest_at).max();
-    newest.unwrap_or_default().max(run.started_at)
+    run.root.newest_event_at().unwrap_or_default().max(run.started_at)
+}
+
+/// The groups in which nothing runs, and which may be pausing for all that is known.
+pub fn unknown_pauses(run: &Run) -> Vec<Text> {
+    let mut paths = Vec::new();
+    run.root.visit(&mut |place| {
+        let group = place.resource;
+        if group.is_idle_group(run.period()) && group.pause.and_then(|pause| pause.seconds).is_none() {
+            paths.push(place.path());
+        }
+    });
+    paths
 }
 
 struct Search<'a> {
@@ -74,12 +101,13 @@ impl<'a> Search<'a> {
     /// `held_above` is what waits behind the containers of this branch.
     fn descend(&mut self, branch: &'a Branch, held_above: &[Text]) {
         let mut dependencies = None;
+        let mut paths = HashMap::new();
         for (at, resource) in branch.resources.iter().enumerate() {
             let is_holding = self.period.is_held_by(resource);
             let mut holds_up = Vec::new();
             if is_holding {
                 let dependencies = dependencies.get_or_insert_with(|| Dependencies::of(branch, self.action));
-                holds_up = self.behind(at, branch, dependencies);
+                holds_up = self.behind(at, branch, dependencies, &mut paths);
                 holds_up.extend(held_above.iter().take(MAX_HELD_UP - holds_up.len()).cloned());
             }
             let known = self.found.len();
@@ -90,30 +118,77 @@ impl<'a> Search<'a> {
                 self.descend(nested, &holds_up);
                 self.ancestors.pop();
             }
-            let hook = resource.hook.as_ref().filter(|hook| hook.since >= self.period.started_at);
-            // A container counts only when it is paused, or has failed with nothing below to show for it.
-            let stands_for_itself = !resource.is_container() || hook.is_some() || resource.status == Status::Failed;
-            if is_holding && stands_for_itself && self.found.len() == known {
-                let place = Place { resource, branch, ancestors: &self.ancestors };
-                let began = hook.map(|hook| hook.since).or(resource.began_at).unwrap_or_default();
-                self.found.push(Waiting {
-                    resource,
-                    branch,
-                    path: place.path(),
-                    step: place.step(),
-                    alike: 1,
-                    kind: if hook.is_some() { Kind::Hook } else { resource.kind() },
-                    // A new action restarts the clock, even for a resource that the last one left running.
-                    since: began.max(self.period.started_at),
-                    began_earlier: resource.began_earlier && hook.is_none() && began > self.period.started_at,
-                    holds_up,
-                });
+            if is_holding
+                && self.found.len() == known
+                && let Some(waiting) = self.as_waiting(resource, branch)
+            {
+                self.found.push(Waiting { holds_up, ..waiting });
             }
         }
     }
 
+    /// For a resource that holds the action up, with nothing below it to show for that.
+    fn as_waiting(&self, resource: &'a Resource, branch: &'a Branch) -> Option<Waiting<'a>> {
+        let hook = resource.hook.as_ref().filter(|hook| hook.since >= self.period.started_at);
+        let pause_seconds = resource.pause.and_then(|pause| pause.seconds);
+        let pause_seconds =
+            pause_seconds.filter(|&seconds| seconds > 0 && hook.is_none() && resource.is_idle_group(self.period));
+        let retried = self.retried(resource);
+        // Any other container is only between two steps.
+        let stands_for_itself =
+            hook.is_some() || pause_seconds.is_some() || retried.is_some() || resource.status == Status::Failed;
+        if resource.is_container() && !stands_for_itself {
+            return None;
+        }
+        let (kind, began, began_earlier) = if let Some(hook) = hook {
+            (Kind::Hook, Some(hook.since), false)
+        } else if pause_seconds.is_some() {
+            let last_batch_ended = resource.nested.as_deref().and_then(Branch::newest_event_at);
+            (Kind::Delay, last_batch_ended.max(resource.began_at), false)
+        } else {
+            let first = retried.unwrap_or(resource);
+            (resource.kind(), first.began_at, first.began_earlier)
+        };
+        // A new action restarts the clock, even for a resource that the last one left running.
+        let since = began.unwrap_or_default().max(self.period.started_at);
+        let place = Place { resource, branch, ancestors: &self.ancestors };
+        let all_tries = retried.into_iter().chain(retried.and(Some(resource))).filter_map(|each| each.tries.as_deref());
+        Some(Waiting {
+            resource,
+            branch,
+            path: place.path(),
+            step: place.step(),
+            alike: 1,
+            kind,
+            since,
+            began_earlier: began_earlier && since > self.period.started_at,
+            tries: all_tries.max_by_key(|tries| tries.count),
+            pause_seconds,
+            holds_up: Vec::new(),
+        })
+    }
+
+    /// What Heat is trying again because of this resource: the outermost container that it failed, or else itself.
+    fn retried(&self, resource: &'a Resource) -> Option<&'a Resource> {
+        let is_retried = |each: &Resource| {
+            each.tries.as_ref().is_some_and(|tries| tries.count > 1 || each.status == Status::InProgress)
+        };
+        let failed_by_it = |container: &Resource| {
+            container.tries.as_ref().is_some_and(|tries| reason::names_resource(&tries.last_error, &resource.name))
+        };
+        let container = self.ancestors.iter().copied().find(|each| is_retried(each) && failed_by_it(each));
+        container.or(is_retried(resource).then_some(resource))
+    }
+
     /// The paths that wait for `first` in its own stack: the real work before the plumbing, then the nearest.
-    fn behind(&self, first: usize, branch: &Branch, dependencies: &Dependencies) -> Vec<Text> {
+    /// `paths` keeps those that have been joined, by name.
+    fn behind(
+        &self,
+        first: usize,
+        branch: &Branch,
+        dependencies: &Dependencies,
+        paths: &mut HashMap<Text, Text>,
+    ) -> Vec<Text> {
         let mut seen = HashSet::from([first]);
         let mut queue = vec![first];
         let mut visited = 0;
@@ -124,6 +199,8 @@ impl<'a> Search<'a> {
         }
         let mut held: Vec<&Resource> = queue[1..].iter().map(|&at| &branch.resources[at]).collect();
         held.sort_by_key(|resource| !resource.is_group() && resource.kind() == Kind::Other);
-        held.iter().map(|resource| path(&self.ancestors, &resource.name)).collect()
+        let mut path_of =
+            |name: &Text| paths.entry(name.clone()).or_insert_with(|| path(&self.ancestors, name)).clone();
+        held.iter().map(|resource| path_of(&resource.name)).collect()
     }
 }

@@ -2,20 +2,27 @@
 
 mod blockers;
 mod causes;
+mod engines;
 mod estimate;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_of_endings;
+#[cfg(test)]
+mod tests_of_heat;
 mod waits;
 
 use std::collections::HashSet;
 
 use self::blockers::Waiting;
-use crate::model::cause::Cause;
+use crate::model::cause::{Cause, CauseId};
 use crate::model::observation::{Observation, Profile, Run};
 use crate::model::reason::{self, Ending};
 use crate::model::report::{self, Blocker, Failure, Kind, Outlook, Progress, Report, Server, Signals, Verdict};
 use crate::model::status::{Action, Status};
+use crate::model::wording;
 use crate::settings::Rules;
+use crate::text::Text;
 use crate::time::Time;
 
 /// The report at `now`, a time at which the observation is known to hold.
@@ -24,10 +31,11 @@ pub fn judge(observation: &Observation, now: Time, rules: Rules) -> Report {
     let current = Judgement::of(observation, run, now, rules);
     let earlier = observation.earlier.as_deref().map(|earlier| Judgement::of(observation, earlier, now, rules));
     let earlier_failure = earlier.as_ref().and_then(|earlier| earlier.failure.clone());
-    let setback = match (current.failure.clone(), earlier_failure) {
+    let (setback, earlier_setback) = match (current.failure.clone(), earlier_failure) {
         // An incident keeps its first action, unless the later one is an incident in its own right.
-        (Some(own), Some(first)) if run.action == Action::Rollback || !own.is_incident() => Some(first),
-        (own, first) => own.or(first),
+        (Some(own), Some(first)) if !own.is_incident() => (Some(first), None),
+        (Some(own), first) => (Some(own), first),
+        (None, first) => (first, None),
     };
     let mut judgement = match earlier {
         Some(earlier) if run.is_finished_rollback() => earlier,
@@ -45,14 +53,16 @@ pub fn judge(observation: &Observation, now: Time, rules: Rules) -> Report {
         verdict: judgement.verdict,
         observed_at: now,
         blockers: judgement.blockers,
+        blockers_left_out: 0,
         idle_since: judgement.idle_since,
         causes: judgement.causes,
-        unchecked: observation.unchecked.clone(),
+        unchecked: observation.unchecked.iter().cloned().chain(judgement.unknown_pause).collect(),
         progress: progress(observation.reported_run()),
         outlook: judgement.outlook,
         estimated_finish: judgement.estimated_finish,
         setback: setback.map(Box::new),
-        engine_lost: false,
+        earlier_setback: earlier_setback.map(Box::new),
+        engine_lost: judgement.engine_lost,
     }
 }
 
@@ -66,15 +76,34 @@ pub fn is_abandoned(profile: &Profile, run: &Run, now: Time, rules: Rules) -> bo
     run.is_running() && waits::operation(profile, run, rules).outlook(&[], None).verdict_at(now) == Verdict::Abandoned
 }
 
-/// Carries over what `before` said of the action that has since failed. The evidence that shortened an allowance may
-/// be gone after the failure, and the alerts that it raised must not resolve.
+/// Carries over what `before` knew from evidence that may be gone, since the alerts that it raised must not resolve.
+/// A failure takes away what shortened an allowance, and a restart wipes the rows of dead engines.
 pub fn remember(report: &mut Report, before: &Report) {
-    let Some(setback) = &mut report.setback else { return };
-    let (reached, blocker, cause) = match &before.setback {
-        Some(known) if setback.is_of(known.action, known.started_at) => {
-            (known.reached, known.blocker.as_ref(), known.cause)
+    let waits = |report: &Report| {
+        let longest = report.blockers.first().map(|blocker| (blocker.path.clone(), blocker.since));
+        (report.stack.action, report.stack.started_at, report.idle_since, longest)
+    };
+    report.engine_lost |= before.engine_lost && report.verdict.is_stuck() && waits(report) == waits(before);
+    if let Some(mut own) = report.own_failure()
+        && report.setback.as_ref().is_some_and(|first| (first.action, first.started_at) != (own.action, own.started_at))
+    {
+        recall(&mut own, before);
+        if own.is_incident() {
+            report.earlier_setback = report.setback.replace(Box::new(own));
         }
-        _ if setback.is_of(before.stack.action, before.stack.started_at) => {
+    }
+    for setback in report.setback.iter_mut().chain(&mut report.earlier_setback) {
+        recall(setback, before);
+    }
+}
+
+fn recall(setback: &mut Failure, before: &Report) {
+    let mut known = before.setback.iter().chain(&before.earlier_setback);
+    let (reached, blocker, cause) = match known
+        .find(|known| known.ended_at >= setback.started_at && setback.is_of(known.action, known.started_at))
+    {
+        Some(known) => (known.reached, known.blocker.as_ref(), known.cause),
+        None if setback.is_of(before.stack.action, before.stack.started_at) => {
             (before.reached(), before.primary_blocker(), before.causes.first().map(|cause| cause.id))
         }
         _ => return,
@@ -117,6 +146,9 @@ struct Judgement {
     outlook: Outlook,
     estimated_finish: Option<Time>,
     failure: Option<Failure>,
+    engine_lost: bool,
+    /// For the report's `unchecked`.
+    unknown_pause: Option<Text>,
 }
 
 impl Judgement {
@@ -140,7 +172,22 @@ impl Judgement {
             causes.extend(found);
             blockers.push(blocker);
         }
-        let outlook = operation.outlook(&timed, idle_since);
+        let unknown_pause = is_idle.then(|| blockers::unknown_pauses(run)).and_then(|paths| wording::held_up(&paths));
+        let may_be_pausing = unknown_pause.is_some();
+        let mut outlook = operation.outlook(&timed, idle_since.map(|since| operation.idle_stalls_at(since)));
+        let progress = engines::Progress { run, waits: &waits, idle_since, may_be_pausing, deadline, outlook };
+        let loss = engines::loss(observation, &progress, now);
+        if let Some(loss) = &loss {
+            let stalls_by = |own: Option<Time>| Some(own.map_or(loss.at, |own| own.min(loss.at)));
+            outlook = operation.outlook(&timed, stalls_by(outlook.stalled_at));
+            // It speaks for every blocker, so the others of its kind only add their evidence.
+            let same_kind = causes.iter_mut().filter(|cause| cause.id == CauseId::HeatLostWork);
+            same_kind.for_each(|cause| cause.blockers.clear());
+            causes.insert(0, causes::RunContext::engine_gone(loss.sign, &blockers));
+            if let engines::Sign::Restart(_) = loss.sign {
+                blockers.iter_mut().for_each(|blocker| blocker.stalls_at = stalls_by(blocker.stalls_at));
+            }
+        }
         let verdict = match run.status {
             Status::Complete => Verdict::Completed,
             Status::Failed if timed_out(run, &waits, deadline) => Verdict::TimedOut,
@@ -159,9 +206,22 @@ impl Judgement {
             Some(usual) if is_moving => estimate::finish(run, usual, now),
             _ => None,
         };
-        causes.extend(context.causes_of_stack(verdict, idle_since, estimated_finish, deadline));
+        let unexplained_since = idle_since.filter(|_| !may_be_pausing);
+        causes.extend(context.causes_of_stack(verdict, unexplained_since, estimated_finish, deadline));
         let causes = causes::merge(causes);
-        let mut judgement = Self { verdict, blockers, idle_since, causes, outlook, estimated_finish, failure: None };
+        let mut judgement = Self {
+            verdict,
+            blockers,
+            idle_since,
+            causes,
+            outlook,
+            estimated_finish,
+            failure: None,
+            engine_lost: verdict.is_stuck() && loss.is_some_and(|loss| loss.is_engines_fault),
+            unknown_pause: unknown_pause.map(|paths| {
+                Text::new(format!("whether {paths} is pausing between batches (its pause_time could not be read)"))
+            }),
+        };
         if let (Status::Failed, Some(ended_at)) = (run.status, run.ended_at) {
             judgement.failure = Some(judgement.as_failure(run, ended_at));
         }
@@ -197,22 +257,29 @@ fn blocker(observation: &Observation, waiting: &Waiting, deadline: Option<Time>)
     });
     let signals =
         wait.and_then(|wait| Some(Signals { received: wait.signals_received?, expected: wait.signals_expected? }));
+    // A group's usual time is that of all its batches.
+    let usual = observation.usual.as_ref().filter(|_| waiting.pause_seconds.is_none());
     Blocker {
         path: waiting.path.clone(),
         step: waiting.step.clone(),
         alike: waiting.alike,
+        alike_left_out: 0,
         kind: waiting.kind,
         written_type: resource.written_type.clone(),
         since: waiting.since,
         began_earlier: waiting.began_earlier,
         deadline: [deadline, waiting.own_timeout().map(|timeout| waiting.since + timeout)].into_iter().flatten().min(),
         stalls_at: None,
-        reason: resource.reason.clone(),
+        reason: resource.reason.clone().or_else(|| resource.ending().map(|_| Text::shared("No reason was given"))),
+        failed_at: resource.ended_at.filter(|&at| resource.failed_by_itself() && at >= waiting.since),
+        attempts: waiting.tries.map(|tries| tries.count),
+        last_error: waiting.tries.map(|tries| tries.last_error.clone()),
+        pause_seconds: waiting.pause_seconds,
         server,
         signals: signals.filter(|_| waiting.kind == Kind::WaitCondition),
         hook: resource.hook.as_ref().filter(|_| waiting.kind == Kind::Hook).map(|hook| hook.name.clone()),
         remote_stack: resource.physical_id.clone().filter(|_| waiting.kind == Kind::RemoteStack),
-        usual_seconds: observation.usual.as_ref().and_then(|usual| usual.steps.get(&waiting.step).copied()),
+        usual_seconds: usual.and_then(|usual| usual.steps.get(&waiting.step).copied()),
         holds_up: waiting.holds_up.clone(),
     }
 }

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::cause::CauseId;
 use crate::model::observation::{Hook, Resource, UsualTimes, Wait};
 use crate::model::report::MAX_HELD_UP;
 use crate::model::report::Verdict::*;

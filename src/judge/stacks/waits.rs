@@ -41,10 +41,9 @@ pub fn wait<'a>(waiting: &'a Waiting, causes: &[Cause]) -> Wait<'a> {
 fn patience(waiting: &Waiting, causes: &[Cause]) -> Patience {
     match waiting.kind {
         Kind::Hook => Patience::Unlimited,
-        Kind::Delay => match waiting.resource.wait.as_ref().and_then(|wait| wait.delay_seconds) {
-            Some((_, longest)) => Patience::AtLeast(Duration::from_secs(longest.into()) + DELAY_MARGIN),
-            None => Patience::Unlimited,
-        },
+        Kind::Delay => {
+            waiting.meant_to_last().map_or(Patience::Unlimited, |length| Patience::AtLeast(length + DELAY_MARGIN))
+        }
         _ => {
             let likely = causes.iter().filter(|cause| cause.confidence == Confidence::Likely);
             let route_faults: HashSet<_> = likely.map(|cause| cause.id).filter(|&id| is_route_fault(id)).collect();

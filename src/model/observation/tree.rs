@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use serde::{Deserialize, Serialize};
 
-use super::Wait;
+use super::{Period, Wait};
 use crate::model::reason::Ending;
 use crate::model::report::Kind;
 use crate::model::status::{Action, Status};
@@ -60,6 +60,11 @@ pub struct Resource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wait: Option<Box<Wait>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tries: Option<Box<Tries>>,
+    /// For a group, once its template has been read in this action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Pause>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nested: Option<Box<Branch>>,
 }
 
@@ -68,6 +73,25 @@ pub struct Resource {
 pub struct Hook {
     pub name: Text,
     pub since: Time,
+}
+
+/// A creation that has failed in this action, and has not succeeded since.
+///
+/// After some errors Heat deletes the resource, waits a little and creates it again. All that is one wait.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tries {
+    /// How many have begun.
+    pub count: u32,
+    pub last_error: Text,
+    /// The time of their newest event.
+    pub moved_at: Time,
+}
+
+/// How long a group waits between two batches.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// Zero if it does not wait. None if its template does not give a plain value.
+    pub seconds: Option<u32>,
 }
 
 impl Resource {
@@ -112,6 +136,19 @@ impl Resource {
             || self.is_group()
             || real.contains("://")
             || [".yaml", ".template", "::ResourceChain"].iter().any(|end| real.ends_with(end))
+    }
+
+    /// It is a running group that has members, and none of them runs: it may be between two batches.
+    pub fn is_idle_group(&self, period: Period) -> bool {
+        let may_batch = self.status == Status::InProgress && matches!(self.action, Action::Create | Action::Update);
+        let is_idle = |nested: &Branch| {
+            nested.resources.iter().any(Resource::is_complete)
+                && !nested.resources.iter().any(|member| period.is_held_by(member))
+        };
+        may_batch
+            && period.status == Status::InProgress
+            && self.is_group()
+            && self.nested.as_deref().is_some_and(is_idle)
     }
 
     /// None unless it has failed.
@@ -192,6 +229,11 @@ impl Branch {
         let mut found = vec![self];
         self.visit(&mut |place| found.extend(place.resource.nested.as_deref()));
         found
+    }
+
+    /// The time of the newest event here or below.
+    pub fn newest_event_at(&self) -> Option<Time> {
+        self.branches().into_iter().filter_map(|branch| branch.events.as_ref()?.newest_at).max()
     }
 
     pub fn change_each(&mut self, change: &mut impl FnMut(&mut Branch)) {

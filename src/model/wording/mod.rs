@@ -5,8 +5,7 @@ pub mod findings;
 use std::time::Duration;
 
 use crate::model::reason::Ending;
-use crate::model::report::{Blocker, Kind, MAX_HELD_UP, Progress, Report, Server, Verdict};
-use crate::model::status::{Action, Status};
+use crate::model::report::{Blocker, Kind, MAX_HELD_UP, MAX_HELD_UP_BY_THE_REST, Progress, Report, Server, Verdict};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -54,8 +53,7 @@ pub fn headline(report: &Report) -> String {
         return format!("{state}: listed, but not read yet");
     }
     if report.verdict.has_ended() {
-        let is_rolled_back = (stack.action, stack.status) == (Action::Rollback, Status::Complete);
-        return match (&report.setback, is_rolled_back) {
+        return match (&report.setback, stack.is_rolled_back()) {
             (Some(first), true) => {
                 let took = span(first.ended_at.since(first.started_at));
                 format!("{} {} after {took} and was rolled back", first.action, verdict(first.verdict))
@@ -81,22 +79,30 @@ pub fn short_type(written: &str) -> &str {
 /// What a blocker waits for and for how long, such as `no signal for 17 min (usually 4 min)`.
 pub fn wait(blocker: &Blocker, now: Time) -> String {
     let at_least = if blocker.began_earlier { "at least " } else { "" };
-    let long = format!("{at_least}{}", span(now.since(blocker.since)));
+    let end = blocker.failed_at.map_or(now, |failed_at| failed_at.min(now));
+    let long = format!("{at_least}{}", span(end.since(blocker.since)));
     let ending = blocker.reason.as_deref().map(Ending::of);
-    let what = if let Some(hook) = &blocker.hook {
+    let mut what = if let Some(hook) = &blocker.hook {
         format!("paused by a {hook} hook for {long}")
     } else if matches!(ending, Some(Ending::Error | Ending::TimedOut)) {
         format!("failed after {long}")
     } else if let Some(signals) = blocker.signals {
         format!("{} of {} signals after {long}", signals.received, signals.expected)
+    } else if let Some(seconds) = blocker.pause_seconds {
+        format!("between batches for {long}, with a pause_time of {}", span(Duration::from_secs(seconds.into())))
     } else {
-        match blocker.kind {
-            Kind::SoftwareDeployment => format!("no signal for {long}"),
-            Kind::WaitCondition => format!("waiting for signals for {long}"),
-            Kind::Delay => format!("delaying for {long} so far"),
-            _ => format!("in progress for {long}"),
+        match (blocker.kind, ending) {
+            (Kind::SoftwareDeployment, _) => format!("no signal for {long}"),
+            (_, Some(Ending::CutOff)) => format!("cut off after {long}"),
+            (_, Some(_)) => format!("timed out after {long}"),
+            (Kind::WaitCondition, None) => format!("waiting for signals for {long}"),
+            (Kind::Delay, None) => format!("delaying for {long} so far"),
+            (_, None) => format!("in progress for {long}"),
         }
     };
+    if let Some(attempts) = blocker.attempts {
+        what.push_str(&format!(", {}", count(attempts as usize, "attempt")));
+    }
     match blocker.usual_seconds {
         Some(usual) => format!("{what} (usually {})", span(Duration::from_secs(usual.into()))),
         None => what,
@@ -109,7 +115,7 @@ pub fn blocked_by(report: &Report) -> Option<String> {
         let quiet = span(report.as_of().since(report.idle_since?));
         return Some(format!("nothing is running, and the last event was {quiet} ago"));
     };
-    let others = match report.blockers.len() - 1 {
+    let others = match report.blocker_count() - 1 {
         0 => String::new(),
         more => format!(" (and {more} more)"),
     };
@@ -120,12 +126,22 @@ pub fn blocked_by(report: &Report) -> Option<String> {
 pub fn server(server: &Server) -> String {
     let status = server.status.as_ref().map(|status| format!(", {status}")).unwrap_or_default();
     let host = server.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
-    format!("server {}{status}{host}", server.name.as_ref().unwrap_or(&server.id))
+    format!("server {}{status}{host}", server_name(server))
+}
+
+/// What to put after the word "server". A name that only repeats the word gives way to the id.
+pub fn server_name(server: &Server) -> &Text {
+    server.name.as_ref().filter(|name| !name.eq_ignore_ascii_case("server")).unwrap_or(&server.id)
+}
+
+/// Why the last try failed, unless the blocker's reason says the same.
+pub fn last_error(blocker: &Blocker) -> Option<&Text> {
+    blocker.last_error.as_ref().filter(|&error| blocker.reason.as_ref() != Some(error))
 }
 
 /// Such as `kube_cluster_deploy, kube_minions and 4 more`.
 pub fn held_up(paths: &[Text]) -> Option<String> {
-    let at_least = if paths.len() >= MAX_HELD_UP { "at least " } else { "" };
+    let at_least = if paths.len() >= MAX_HELD_UP || paths.len() == MAX_HELD_UP_BY_THE_REST { "at least " } else { "" };
     match paths {
         [] => None,
         [only] => Some(only.to_string()),
@@ -142,11 +158,10 @@ pub fn progress(progress: Progress) -> String {
 pub fn background(report: &Report) -> Vec<String> {
     let stack = &report.stack;
     let mut lines = Vec::new();
-    let earlier =
-        report.setback.as_deref().filter(|first| first.action != stack.action || first.started_at != stack.started_at);
-    if let Some(first) =
-        earlier.filter(|first| !report.verdict.has_ended() || stack.reason.as_ref() != Some(&first.reason))
-    {
+    let failures = report.earlier_setback.iter().chain(&report.setback);
+    let mut earlier = failures.filter(|first| first.action != stack.action || first.started_at != stack.started_at);
+    // After a finished rollback the whole report is about that failure.
+    if let Some(first) = earlier.next().filter(|_| !stack.is_rolled_back()) {
         let at = first.blocker.as_ref().map(|blocker| format!(", waiting for {}", blocker.path)).unwrap_or_default();
         let when = clock(first.ended_at, report.observed_at);
         lines.push(format!("Before this, its {} {} at {when}{at}.", first.action, verdict(first.verdict)));

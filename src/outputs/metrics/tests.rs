@@ -48,7 +48,8 @@ fn scrape_with(stacks: Vec<Entry>, findings: Option<&Findings>, counters: &Count
 
 fn whole_scrape() -> String {
     let mut lost = waiting_since(0);
-    lost.evidence.engines = Some(crate::model::observation::Engines { up: 4, oldest_start: Some(at(1)) });
+    lost.evidence.engines =
+        Some(crate::model::observation::Engines { oldest_start: Some(at(1)), ..Default::default() });
     let stacks = vec![
         entry("stalled", lost, 20),
         entry("moving", waiting_since(19), 20),

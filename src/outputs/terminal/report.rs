@@ -1,7 +1,7 @@
 //! One stack's report, as `explain` prints it.
 
 use super::{BOLD, DIM, Screen, cause, style_of};
-use crate::model::report::{Blocker, Report};
+use crate::model::report::{Blocker, Report, family_size};
 use crate::model::wording;
 use crate::text::{Text, shell_word};
 
@@ -12,13 +12,14 @@ pub fn report(report: &Report, screen: Screen) -> String {
     heading(&mut out, report, screen);
     let stack = &report.stack;
     let cluster = stack.cluster_uuid.as_ref().map(|uuid| format!("Magnum cluster {uuid}"));
+    let root = stack.root_id.as_ref().map(|id| format!("nested in root stack {id}"));
     let place = [
         Some(format!("project {}", stack.project())),
         Some(stack.region.to_string()),
         Some(format!("stack {}", stack.id)),
     ];
     let place: Vec<String> = place.into_iter().flatten().filter(|part| !part.is_empty()).collect();
-    for line in [place.join(" · ")].into_iter().chain(cluster) {
+    for line in [place.join(" · ")].into_iter().chain(root).chain(cluster) {
         screen.wrap(&mut out, "", "  ", &screen.paint(DIM, &line));
     }
     out.push('\n');
@@ -62,7 +63,7 @@ fn tree(out: &mut String, report: &Report, screen: Screen) {
     let mut shown = 0;
     for blockers in report.blocker_families().into_iter().take(MAX_SHOWN) {
         let path = if blockers.len() > 1 { &blockers[0].step } else { &blockers[0].path };
-        shown += blockers.len();
+        shown += family_size(&blockers);
         let leaf = path.split('/').fold(&mut root, |node, name| {
             let at = node.children.iter().position(|child| child.name == name).unwrap_or_else(|| {
                 node.children.push(Node { name, ..Node::default() });
@@ -75,8 +76,9 @@ fn tree(out: &mut String, report: &Report, screen: Screen) {
     for top in &root.children {
         draw(out, top, ("", ""), report, screen);
     }
-    if shown < report.blockers.len() {
-        out.push_str(&format!("… and {} more; --format json lists them all.\n", report.blockers.len() - shown));
+    if shown < report.blocker_count() {
+        let hint = if report.blockers_left_out == 0 { "; --format json lists them all" } else { "" };
+        out.push_str(&format!("… and {} more{hint}.\n", report.blocker_count() - shown));
     }
 }
 
@@ -87,7 +89,7 @@ fn draw(out: &mut String, node: &Node, (own, below): (&str, &str), report: &Repo
         [_] => screen.paint(BOLD, node.name),
         [first, ..] => {
             let what = if node.name == "*" { "members" } else { node.name };
-            screen.paint(BOLD, &format!("{} of {} {what}", node.blockers.len(), first.alike))
+            screen.paint(BOLD, &format!("{} of {} {what}", family_size(&node.blockers), first.alike))
         }
     };
     screen.wrap(out, own, below, &name);
@@ -99,10 +101,9 @@ fn draw(out: &mut String, node: &Node, (own, below): (&str, &str), report: &Repo
             .reason
             .as_ref()
             .filter(|reason| !report.stack.reason.as_ref().is_some_and(|root| root.contains(reason.as_str())));
-        for line in [longest, Some(wait), first.server.as_ref().map(wording::server), reason.map(ToString::to_string)]
-            .into_iter()
-            .flatten()
-        {
+        let server = first.server.as_ref().map(wording::server);
+        let last_error = wording::last_error(first).map(|error| format!("last error: {error}"));
+        for line in [longest, Some(wait), server, reason.map(ToString::to_string), last_error].into_iter().flatten() {
             screen.wrap(out, margin, &format!("{margin}  "), &line);
         }
         if let Some(remote) = &first.remote_stack {
@@ -112,5 +113,36 @@ fn draw(out: &mut String, node: &Node, (own, below): (&str, &str), report: &Repo
     for (at, child) in node.children.iter().enumerate() {
         let (corner, line) = if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         draw(out, child, (&format!("{below}{corner}"), &format!("{below}{line}")), report, screen);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::judge;
+    use crate::model::observation::{Root, recording};
+    use crate::settings::Settings;
+    use crate::testing::{assert_golden, scenes};
+
+    #[test]
+    fn each_recorded_ending_has_a_golden_text() {
+        for name in ["rollback-stalled", "rollback-timed-out", "second-failure", "volume-failed"] {
+            let path = format!("{}/tests/fixtures/recordings/{name}.json", env!("CARGO_MANIFEST_DIR"));
+            let observation = recording::load(path.as_ref()).unwrap();
+            let judged = judge(&observation, observation.observed_at, Settings::default().rules());
+            assert_golden(&format!("tests/golden/recordings/{name}.txt"), &report(&judged, Screen::PLAIN));
+        }
+    }
+
+    #[test]
+    fn a_nested_operation_names_its_root_and_a_bound_says_at_least() {
+        let mut observation = scenes::running(vec![scenes::deployment("config", 2)]);
+        observation.stack.root = Some(Box::new(Root { id: "root-id".into(), name: "shop".into() }));
+        observation.run.root.resources[0].began_earlier = true;
+        let printed = report(&scenes::report(&observation, 7), Screen::PLAIN);
+        assert!(
+            printed.contains("root stack root-id") && printed.contains("no signal for at least 5 min"),
+            "{printed}"
+        );
     }
 }

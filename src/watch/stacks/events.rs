@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::Watcher;
 use crate::cloud::heat::{Event, StackRef};
 use crate::cloud::{Limit, Result};
-use crate::model::observation::{Branch, EventsRead, Hook, Period, Resource};
-use crate::model::reason::HookChange;
+use crate::model::observation::{Branch, EventsRead, Hook, Period, Resource, Tries};
+use crate::model::reason::{Ending, HookChange};
 use crate::model::status::{Action, Status};
 use crate::text::Text;
 
@@ -50,7 +50,10 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
             }
         }
     }
-    let Some(events) = new else { return };
+    let Some(events) = new else {
+        branch.resources.iter_mut().for_each(join_tries);
+        return;
+    };
     let read = branch.events.get_or_insert_default();
     if let Some(newest) = events.first() {
         *read = EventsRead { newest_id: Some(newest.id.clone()), newest_at: Some(newest.at) };
@@ -59,8 +62,15 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
     let mut resources: HashMap<Text, &mut Resource> =
         branch.resources.iter_mut().map(|each| (each.name.clone(), each)).collect();
     let mut last_words = HashMap::new();
-    for event in events.iter().rev().filter(|event| event.physical_id.as_ref() != Some(&branch.id)) {
-        if resources.get_mut(&event.resource_name).is_some_and(|resource| mark(resource, event)) {
+    let is_own = |event: &Event| event.physical_id.as_ref() == Some(&branch.id);
+    let action_start = events.iter().position(|event| is_own(event) && event.status == Status::InProgress);
+    for (at, event) in events.iter().enumerate().rev() {
+        if Some(at) == action_start {
+            // What a new action does with a failed resource is no second try.
+            resources.values_mut().for_each(|resource| resource.tries = None);
+        } else if !is_own(event)
+            && resources.get_mut(&event.resource_name).is_some_and(|resource| mark(resource, event))
+        {
             last_words.insert(&event.resource_name, event);
         }
     }
@@ -69,6 +79,8 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
         if let Some(event) = last_words.get(&name).filter(|event| event.at >= period.started_at) {
             take_state(resource, event);
         }
+        resource.tries.take_if(|tries| tries.moved_at < period.started_at);
+        join_tries(resource);
         if resource.status == Status::InProgress && (resource.began_at.is_none() || resource.ended_at.is_some()) {
             // Its event has been purged, so it is older than all that is left, or else it is about to be written.
             let was_purged = old.is_none() && events.len() >= PAGE / 2;
@@ -88,6 +100,7 @@ fn carry_over(resource: &mut Resource, old: &Resource) {
     resource.began_event.clone_from(&old.began_event);
     resource.hook.clone_from(&old.hook);
     resource.wait.clone_from(&old.wait);
+    resource.tries.clone_from(&old.tries);
     let hides_deletion = resource.action != Action::Delete && resource.status == Status::Complete;
     if hides_deletion && (old.action, old.status) == (Action::Delete, Status::InProgress) {
         (resource.action, resource.status) = (old.action, old.status);
@@ -106,6 +119,12 @@ pub fn mark(resource: &mut Resource, event: &Event) -> bool {
         (Some(HookChange::Cleared), _) => resource.hook = None,
         // The hook stays, as what the action was waiting for when it ended.
         (Some(HookChange::GaveUp), _) | (None, Status::Unknown) => {}
+        (None, Status::InProgress) if is_next_try(resource, event) => {
+            resource.ended_at = None;
+            if event.action == Action::Create {
+                (resource.began_event, resource.wait) = (Some(event.id.clone()), None);
+            }
+        }
         (None, Status::InProgress) => {
             (resource.began_at, resource.ended_at) = (Some(event.at), None);
             resource.began_earlier = false;
@@ -113,11 +132,43 @@ pub fn mark(resource: &mut Resource, event: &Event) -> bool {
         }
         (None, Status::Complete | Status::Failed) => resource.ended_at = Some(event.at),
     }
-    event.hook.is_none() && event.status != Status::Unknown
+    let tells_state = event.hook.is_none() && event.status != Status::Unknown;
+    if tells_state {
+        count_tries(resource, event);
+    }
+    tells_state
+}
+
+/// Within one action, only Heat's retries create or delete a resource whose creation has failed.
+fn is_next_try(resource: &Resource, event: &Event) -> bool {
+    resource.tries.is_some() && resource.began_at.is_some() && matches!(event.action, Action::Create | Action::Delete)
+}
+
+fn count_tries(resource: &mut Resource, event: &Event) {
+    let error = event.reason.clone().filter(|reason| Ending::of(reason) == Ending::Error);
+    let goes_on = is_next_try(resource, event) && (event.action, event.status) != (Action::Create, Status::Complete);
+    if let Some(tries) = resource.tries.as_mut().filter(|_| goes_on) {
+        tries.count += u32::from((event.action, event.status) == (Action::Create, Status::InProgress));
+        tries.moved_at = event.at;
+        if let Some(error) = error {
+            tries.last_error = error;
+        }
+    } else {
+        let first_error = error.filter(|_| event.action == Action::Create);
+        resource.tries = first_error.map(|last_error| Box::new(Tries { count: 1, last_error, moved_at: event.at }));
+    }
+}
+
+/// Between two tries the row says DELETE_COMPLETE, for up to half a minute. The creation is not over.
+pub fn join_tries(resource: &mut Resource) {
+    let is_between = (resource.action, resource.status) == (Action::Delete, Status::Complete);
+    if resource.tries.is_some() && (is_between || resource.status == Status::InProgress) {
+        (resource.action, resource.status, resource.ended_at) = (Action::Create, Status::InProgress, None);
+    }
 }
 
 pub fn take_state(resource: &mut Resource, event: &Event) {
-    if resource.status != event.status {
+    if resource.status != event.status || resource.tries.is_some() {
         (resource.action, resource.status) = (event.action, event.status);
         resource.reason.clone_from(&event.reason);
     }
@@ -131,24 +182,80 @@ mod tests {
 
     const RUNNING: Period = Period { status: Status::InProgress, started_at: Time::EPOCH, ended_at: None };
 
+    const TWO_TRIES: [&str; 7] = [
+        "CREATE_IN_PROGRESS",
+        "CREATE_FAILED",
+        "DELETE_IN_PROGRESS",
+        "DELETE_COMPLETE",
+        "CREATE_IN_PROGRESS",
+        "CREATE_FAILED",
+        "DELETE_IN_PROGRESS",
+    ];
+
     /// One resource whose row has this state, after these events, given oldest first and a second apart.
+    /// `STACK` stands for the start of the stack's next action.
     fn after(row: &str, states: &[&str], old: Option<&Branch>) -> Branch {
         let (action, status) = status::split(row);
         let resources = vec![Resource { name: "r".into(), action, status, ..Resource::default() }];
-        let mut branch = Branch { resources, ..Branch::default() };
-        let event = |(at, state): (usize, &&str)| {
-            let (action, status) = status::split(state);
-            Event { resource_name: "r".into(), at: Time::from_unix(at as i64 + 1), action, status, ..Event::default() }
+        let mut branch = Branch { id: "stack".into(), resources, ..Branch::default() };
+        let before = old.and_then(|old| old.events.as_ref()?.newest_at).unwrap_or(Time::EPOCH).unix();
+        let event = |(at, &state): (usize, &&str)| {
+            let (action, status) = status::split(if state == "STACK" { "UPDATE_IN_PROGRESS" } else { state });
+            let at = before + at as i64 + 1;
+            Event {
+                resource_name: "r".into(),
+                physical_id: (state == "STACK").then(|| "stack".into()),
+                at: Time::from_unix(at),
+                action,
+                status,
+                reason: (status == Status::Failed).then(|| format!("ResourceInError: at {at}").into()),
+                ..Event::default()
+            }
         };
         apply(&mut branch, old, Some(states.iter().enumerate().map(event).rev().collect()), RUNNING);
         branch
     }
 
+    /// When the wait began, and how many tries it holds.
+    fn wait_of(branch: &Branch) -> (i64, Option<u32>) {
+        let resource = &branch.resources[0];
+        (resource.began_at.unwrap().unix(), resource.tries.as_ref().map(|tries| tries.count))
+    }
+
     #[test]
-    fn a_retry_restarts_the_wait_and_a_signal_does_not() {
-        let states = ["CREATE_IN_PROGRESS", "CREATE_FAILED", "CREATE_IN_PROGRESS", "SIGNAL_IN_PROGRESS"];
-        let resource = &after("CREATE_IN_PROGRESS", &states, None).resources[0];
-        assert_eq!((resource.began_at, resource.ended_at), (Some(Time::from_unix(3)), None));
+    fn neither_a_retry_nor_a_signal_restarts_the_wait() {
+        let branch = after("DELETE_IN_PROGRESS", &[&TWO_TRIES[..], &["SIGNAL_IN_PROGRESS"]].concat(), None);
+        assert_eq!(wait_of(&branch), (1, Some(2)));
+        assert_eq!(branch.resources[0].tries.as_ref().unwrap().last_error, "ResourceInError: at 6");
+    }
+
+    #[test]
+    fn tries_read_a_few_events_at_a_time_are_the_same_and_never_let_go() {
+        let whole = after("DELETE_IN_PROGRESS", &TWO_TRIES, None);
+        for cut in 1..TWO_TRIES.len() {
+            let first = after(TWO_TRIES[cut - 1], &TWO_TRIES[..cut], None);
+            let unchanged = after(TWO_TRIES[cut - 1], &[], Some(&first));
+            assert!(RUNNING.is_held_by(&first.resources[0]) && RUNNING.is_held_by(&unchanged.resources[0]), "{cut}");
+            assert_eq!(after("DELETE_IN_PROGRESS", &TWO_TRIES[cut..], Some(&unchanged)), whole, "{cut}");
+        }
+    }
+
+    #[test]
+    fn a_new_action_and_a_replacements_deletion_are_waits_of_their_own() {
+        let failed = after("CREATE_FAILED", &TWO_TRIES[..2], None);
+        for next in ["CREATE_IN_PROGRESS", "DELETE_IN_PROGRESS"] {
+            assert_eq!(wait_of(&after(next, &["STACK", next], Some(&failed))), (4, None));
+        }
+        let replaced = [&TWO_TRIES[..5], &["CREATE_COMPLETE", "DELETE_IN_PROGRESS"]].concat();
+        assert_eq!(wait_of(&after("CREATE_COMPLETE", &replaced, None)), (7, None));
+    }
+
+    #[test]
+    fn a_wait_whose_first_event_was_purged_is_a_bound_until_it_begins_again() {
+        let purged = after("UPDATE_IN_PROGRESS", &["SIGNAL_IN_PROGRESS"; PAGE], None);
+        let later = after("UPDATE_IN_PROGRESS", &["SIGNAL_IN_PROGRESS"], Some(&purged));
+        let again = after("UPDATE_IN_PROGRESS", &["UPDATE_IN_PROGRESS"], Some(&later));
+        assert_eq!([&purged, &later, &again].map(|branch| branch.resources[0].began_earlier), [true, true, false]);
     }
 
     #[test]

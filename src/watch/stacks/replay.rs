@@ -1,25 +1,33 @@
 //! Rebuilds a failed action from its events, once a rollback or a delete has overwritten its resources.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::{Watcher, details, events};
 use crate::cloud::heat::{Event, Registry, StackRef};
 use crate::cloud::{Result, if_found};
 use crate::model::observation::{Branch, EventsRead, Observation, Resource, Run};
+use crate::model::reason;
 use crate::model::status::{Action, Status};
 use crate::text::Text;
 
 /// How many of the resources that it was waiting for are looked into.
 const MAX_FOLLOWED: usize = 50;
+/// A rollback that failed sooner is passed over, for the failure that it followed.
+const QUICK: Duration = Duration::from_secs(300);
 
 /// The start and the end of the newest failure before `run`, among a stack's own events.
 pub fn failure_before<'a>(run: &Run, own_events: &'a [Event]) -> Option<(&'a Event, &'a Event)> {
-    let older = own_events.iter().skip(usize::from(run.status == Status::Failed));
-    let mut older = older.skip_while(|event| {
-        event.status != Status::Failed || event.at > run.started_at || event.action == Action::Rollback
+    let older = own_events.get(usize::from(run.status == Status::Failed)..)?;
+    let ends = older.iter().enumerate().filter(|(_, end)| end.status == Status::Failed && end.at <= run.started_at);
+    let mut failures = ends.map(|(at, end)| {
+        Some((older[at..].iter().find(|event| (event.action, event.status) == (end.action, Status::InProgress))?, end))
     });
-    let end = older.next()?;
-    Some((older.find(|event| (event.action, event.status) == (end.action, Status::InProgress))?, end))
+    let is_quick_rollback = |&(start, end): &(&Event, &Event)| {
+        let timed_out = end.reason.as_deref().is_some_and(reason::tells_of_timeout);
+        end.action == Action::Rollback && !timed_out && end.at.since(start.at) < QUICK
+    };
+    failures.find(|failure| !failure.as_ref().is_some_and(is_quick_rollback))?
 }
 
 impl Watcher {
@@ -105,6 +113,7 @@ impl Replay<'_> {
                 resource.physical_id.clone_from(&event.physical_id);
             }
         }
+        resources.values_mut().for_each(events::join_tries);
         resources.into_values().collect()
     }
 
@@ -126,6 +135,35 @@ impl Replay<'_> {
             }
             Err(error) if error.is_outage() => Err(error),
             Err(_) => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::status;
+    use crate::testing::scenes::at;
+
+    #[test]
+    fn a_delete_keeps_the_failure_of_a_rollback_unless_that_was_quick() {
+        for (minute, reason, action) in
+            [(11, "Error", Action::Update), (11, "Timed out", Action::Rollback), (30, "Error", Action::Rollback)]
+        {
+            let events = [
+                ("DELETE_IN_PROGRESS", 40),
+                ("ROLLBACK_FAILED", minute),
+                ("ROLLBACK_IN_PROGRESS", 10),
+                ("UPDATE_FAILED", 10),
+                ("UPDATE_IN_PROGRESS", 0),
+            ]
+            .map(|(state, minute)| {
+                let (action, status) = status::split(state);
+                Event { action, status, at: at(minute), reason: Some(reason.into()), ..Event::default() }
+            });
+            let run = Run { action: Action::Delete, status: Status::InProgress, started_at: at(40), ..Run::default() };
+            let (start, end) = failure_before(&run, &events).unwrap();
+            assert_eq!((start.action, end.action), (action, action));
         }
     }
 }

@@ -3,19 +3,18 @@
 use std::time::Duration;
 
 use super::{BlockerContext, RunContext, cause, openstack};
+use crate::judge::stacks::engines::{ACTS_WITHIN, Sign};
 use crate::model::cause::Confidence::{Likely, Observed};
 use crate::model::cause::{Cause, CauseId};
-use crate::model::report::{Kind, Verdict};
+use crate::model::report::{Blocker, Kind, Verdict};
 use crate::model::status::Status;
 use crate::model::wording::span;
 use crate::time::Time;
 
 const LIST_ENGINES: &str = "openstack orchestration service list";
-/// A live engine notices a signal within seconds.
-const NOTICES_SIGNAL_WITHIN: Duration = Duration::from_secs(60);
 
 pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
-    [hook(about), signal_unnoticed(about), engines_restarted(about), cannot_fit(about)].into_iter().flatten().collect()
+    [hook(about), signal_unnoticed(about), pause_outlasted(about), cannot_fit(about)].into_iter().flatten().collect()
 }
 
 fn hook(about: &BlockerContext) -> Option<Cause> {
@@ -37,19 +36,19 @@ fn lost_work(summary: &str, evidence: String) -> Cause {
 
 fn signal_unnoticed(about: &BlockerContext) -> Option<Cause> {
     let record = about.record().filter(|record| record.answered && record.changed_at >= about.waiting.since)?;
-    let is_unnoticed = about.waiting.resource.status == Status::InProgress
-        && about.context.now.since(record.changed_at) > NOTICES_SIGNAL_WITHIN;
+    let is_unnoticed =
+        about.waiting.resource.status == Status::InProgress && about.context.now.since(record.changed_at) > ACTS_WITHIN;
     is_unnoticed.then(|| {
         let evidence = format!("deployment {} has been {} since {}", record.id, record.status, record.changed_at);
         lost_work("The guest has signalled, but no heat-engine has picked the signal up.", evidence)
     })
 }
 
-fn engines_restarted(about: &BlockerContext) -> Option<Cause> {
-    let oldest = about.context.observation.evidence.engines?.oldest_start?;
-    (about.context.run.is_running() && oldest > about.waiting.since).then(|| {
-        let evidence = format!("the oldest running engine started at {oldest}");
-        lost_work("The heat-engine that began this wait is gone, so it will neither finish nor time out.", evidence)
+fn pause_outlasted(about: &BlockerContext) -> Option<Cause> {
+    let ends_at = about.waiting.since + Duration::from_secs(about.waiting.pause_seconds?.into());
+    (about.context.now.since(ends_at) >= ACTS_WITHIN).then(|| {
+        let evidence = format!("the pause of {} was to end at {ends_at}", about.waiting.path);
+        lost_work("The pause between batches is over, but Heat has not gone on.", evidence)
     })
 }
 
@@ -87,7 +86,21 @@ fn cannot_fit(about: &BlockerContext) -> Option<Cause> {
 }
 
 impl RunContext<'_> {
-    /// The causes that belong to no one blocker.
+    pub fn engine_gone(sign: Sign, blockers: &[Blocker]) -> Cause {
+        let cause = match sign {
+            Sign::Restart(at) => lost_work(
+                "The heat-engine that worked on this stack is gone, so it will neither finish nor time out.",
+                format!("the oldest running engine started at {at}"),
+            ),
+            Sign::Death(death) => lost_work(
+                "A heat-engine died while this stack ran, and Heat has since left its work on the stack undone.",
+                format!("an engine that started at {} last reported at {}", death.started_at, death.last_report_at),
+            ),
+        };
+        Cause { blockers: blockers.iter().map(|blocker| blocker.path.clone()).collect(), ..cause }
+    }
+
+    /// The causes that belong to no one blocker. `idle_since` is None where a pause may explain the silence.
     pub fn causes_of_stack(
         &self,
         verdict: Verdict,
@@ -110,9 +123,9 @@ impl RunContext<'_> {
                 })
             }
             (Verdict::Stalled | Verdict::AtRisk, Some(since), _)
-                if self.now.since(since) > NOTICES_SIGNAL_WITHIN || verdict == Verdict::Stalled =>
+                if self.now.since(since) > ACTS_WITHIN || verdict == Verdict::Stalled =>
             {
-                let summary = "No resource is running and nothing happens: Heat has lost the work, or a rolling update has paused.";
+                let summary = "No resource is running and nothing happens: Heat has lost the work.";
                 Some(lost_work(summary, format!("the last event was at {since}")))
             }
             (_, _, Some(deadline)) => finish.filter(|&finish| finish > deadline && self.now < deadline).map(|finish| {

@@ -286,7 +286,9 @@ fn heat_lost_work() {
     let signalled = |minutes| move |o: &mut Observation| guest(o).deployments[0] = record("config-id", true, minutes);
     check(HeatLostWork, &signalled(3), &[&signalled(5)]);
     let engines = |minutes| {
-        move |o: &mut Observation| o.evidence.engines = Some(Engines { up: 4, oldest_start: Some(at(minutes)) })
+        move |o: &mut Observation| {
+            o.evidence.engines = Some(Engines { oldest_start: Some(at(minutes)), ..Default::default() })
+        }
     };
     check(HeatLostWork, &engines(3), &[&engines(1)]);
     check(HeatLostWork, &|o| o.stack.timeout_mins = Some(3), &[&|o| o.stack.timeout_mins = Some(5)]);

@@ -138,7 +138,7 @@ pub fn why(report: &Report) -> Markup {
         @if let Some(primary) = report.primary_blocker() {
             p {
                 (parts::path(&primary.path))
-                @if report.blockers.len() > 1 { " and " (report.blockers.len() - 1) " more" }
+                @if report.blocker_count() > 1 { " and " (report.blocker_count() - 1) " more" }
                 " " span.muted.wait { (wording::wait(primary, report.as_of())) }
             }
         } @else if let Some(idle) = wording::blocked_by(report) {

@@ -8,7 +8,7 @@ use super::frame::{Frame, Page};
 use super::parts::{self, Tone};
 use super::{chart, incidents};
 use crate::model::cause::Cause;
-use crate::model::report::{Blocker, Report, Verdict};
+use crate::model::report::{Blocker, Report, Verdict, family_size};
 use crate::model::snapshot::Entry;
 use crate::model::wording;
 use crate::outputs::history::Incident;
@@ -110,6 +110,7 @@ fn summary(frame: &Frame, report: &Report) -> Markup {
                 @if !stack.region.is_empty() { div { dt { "Region" } dd { (stack.region) } } }
                 div { dt { "Started" } dd { (parts::clock(stack.started_at, frame.now)) } }
                 div { dt { "Stack" } dd { code { (stack.id) } } }
+                @if let Some(root) = &stack.root_id { div { dt { "Root stack" } dd { code { (root) } } } }
                 @if let Some(uuid) = &stack.cluster_uuid { div { dt { "Magnum cluster" } dd { code { (uuid) } } } }
                 @if !stack.tags.is_empty() {
                     div { dt { "Tags" } dd { @for tag in &stack.tags { bdi.tag { (tag) } " " } } }
@@ -130,12 +131,13 @@ fn families(report: &Report) -> Vec<Vec<&Blocker>> {
 
 fn blockers(frame: &Frame, report: &Report) -> Markup {
     let families = families(report);
-    let left_out: usize = families.iter().skip(MAX_CARDS).map(Vec::len).sum();
+    let shown: usize = families.iter().take(MAX_CARDS).map(|family| family_size(family)).sum();
+    let left_out = report.blocker_count().saturating_sub(shown);
     html! {
         section #blockers {
             h2 { @if report.verdict.has_ended() { "What it was waiting for" } @else { "What it waits for" } }
             @for family in families.iter().take(MAX_CARDS) { (blocker(frame, report, family)) }
-            @if left_out > 0 { p.muted { "And " (left_out) " more. The JSON report lists them all." } }
+            @if left_out > 0 { p.muted { "And " (left_out) " more. The JSON report lists more." } }
         }
     }
 }
@@ -146,7 +148,7 @@ fn blocker(frame: &Frame, report: &Report, family: &[&Blocker]) -> Markup {
     let own_deadline = first.deadline.filter(|&deadline| Some(deadline) != report.stack.deadline);
     html! {
         article.card.blocker data-key=(parts::key(name)) {
-            h3 { @if family.len() > 1 { (family.len()) " of " (first.alike) " " } (parts::path(name)) }
+            h3 { @if family.len() > 1 { (family_size(family)) " of " (first.alike) " " } (parts::path(name)) }
             p.wait { (wording::wait(first, as_of)) }
             dl.pairs {
                 @if family.len() > 1 { dt { "Longest" } dd { (parts::path(&first.path)) } }
@@ -160,10 +162,11 @@ fn blocker(frame: &Frame, report: &Report, family: &[&Blocker]) -> Markup {
                     dt { "Server" }
                     dd {
                         (wording::server(server).strip_prefix("server ").unwrap_or_default())
-                        @if server.name.is_some() { br; code.muted { (server.id) } }
+                        @if *wording::server_name(server) != server.id { br; code.muted { (server.id) } }
                     }
                 }
                 @if let Some(reason) = &first.reason { dt { "Heat says" } dd { (reason) } }
+                @if let Some(error) = wording::last_error(first) { dt { "Last error" } dd { (error) } }
                 @if let Some(remote) = &first.remote_stack {
                     dt { "Remote stack" } dd { a href=(frame.stack_link(remote)) { (remote) } }
                 }
@@ -177,9 +180,10 @@ fn blocker(frame: &Frame, report: &Report, family: &[&Blocker]) -> Markup {
 }
 
 fn alike(report: &Report, family: &[&Blocker]) -> Markup {
+    let unlisted = family_size(family) - family.len().min(MAX_ALIKE_LISTED);
     html! {
         details.alike {
-            summary { "Each of the " (family.len()) }
+            summary { "Each of the " (family_size(family)) }
             ul {
                 @for blocker in family.iter().take(MAX_ALIKE_LISTED) {
                     li {
@@ -190,7 +194,7 @@ fn alike(report: &Report, family: &[&Blocker]) -> Markup {
                         }
                     }
                 }
-                @if family.len() > MAX_ALIKE_LISTED { li { "and " (family.len() - MAX_ALIKE_LISTED) " more" } }
+                @if unlisted > 0 { li { "and " (unlisted) " more" } }
             }
         }
     }
@@ -203,7 +207,7 @@ fn causes(report: &Report) -> Markup {
             @if needs_cause || !report.causes.is_empty() { h2 { "Why" } }
             @for each in report.causes.iter().take(MAX_CARDS) { (cause(each, report)) }
             @if report.causes.len() > MAX_CARDS {
-                p.muted { "And " (report.causes.len() - MAX_CARDS) " more. The JSON report lists them all." }
+                p.muted { "And " (report.causes.len() - MAX_CARDS) " more. The JSON report lists more." }
             }
             @if needs_cause && report.causes.is_empty() { p.card.muted { "No cause found." } }
             (parts::unchecked(&report.unchecked))
