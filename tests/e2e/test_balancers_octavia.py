@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import magnum_cluster
-from harness.balancers import MASTER, NO_GRACE, Cluster, Octavia, cause_ids, places
+from harness.balancers import MASTER, NO_GRACE, Cluster, Octavia, cause_ids, condition, places
 from harness.lab import only, private_lab
 from harness.product import eventually, free_port
 from resources import ref, resource, server
@@ -130,6 +130,21 @@ def test_health_a_stale_address_and_what_is_disabled(kube, octavia, sweep):
 
     octavia.report("loadbalancer", balancer, provisioning_status="ACTIVE")
     octavia.call("PUT", f"loadbalancers/{balancer}", {"loadbalancer": {"admin_state_up": False}})
+    assert sweep(0, "--kubeconfig", kube.kubeconfig)["findings"] == []
+
+
+def test_the_providers_error_is_quoted_and_nova_says_which_machine_is_stopped(kube, octavia, owner, sweep, version):
+    guest = owner.create({"server": server()}).physical_id("server")
+    cluster = openstack_cluster(kube.serve(version), octavia.balancer(BALANCER, 6443)[0])
+    cluster.machine("cp", guest, "10.0.0.11")
+    name = {"v1beta1": "APIServerIngressReadyCondition", "v1beta2": "APIServerIngressReady"}[version]
+    refused = condition(name, reason="LoadBalancerMemberError", message="Quota has been met")
+    # The provider has not written instanceState since v0.11.
+    cluster.patch("OpenStackMachine", "cp", status={"instanceState": None, "conditions": [refused]})
+
+    [finding] = sweep(2, "--kubeconfig", kube.kubeconfig)["findings"]
+    assert cause_ids(finding) == ["registration_failed"] and "Quota has been met" in str(finding["causes"])
+    octavia.cloud.change("server", guest, status="SHUTOFF")
     assert sweep(0, "--kubeconfig", kube.kubeconfig)["findings"] == []
 
 

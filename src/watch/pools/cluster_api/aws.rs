@@ -107,9 +107,8 @@ fn member(target: &Target) -> Option<Member> {
         ("draining" | "unhealthy.draining", _) | (_, Some("Target.NotRegistered")) => return None,
         _ if says("deregistration currently in progress") => return None,
         ("healthy" | "InService", _) => MemberHealth::Healthy,
-        // A group that no listener uses is checked by nothing.
-        ("unused", Some("Target.NotInUse")) => MemberHealth::Resting,
         ("OutOfService", _) if says("registration is still in progress") => MemberHealth::Unknown,
+        // We list only the groups that a balancer uses, so `unused` is a stopped target, or one in a zone that is not served.
         ("unhealthy" | "unused" | "OutOfService", _) => MemberHealth::Unhealthy,
         _ => MemberHealth::Unknown,
     };
@@ -138,7 +137,7 @@ mod tests {
             ("unavailable", Some("Target.HealthCheckDisabled"), None, Some(MemberHealth::Unknown)),
             ("unhealthy", Some("Target.Timeout"), None, Some(MemberHealth::Unhealthy)),
             ("unused", Some("Target.InvalidState"), None, Some(MemberHealth::Unhealthy)),
-            ("unused", Some("Target.NotInUse"), None, Some(MemberHealth::Resting)),
+            ("unused", Some("Target.NotInUse"), None, Some(MemberHealth::Unhealthy)),
             ("unused", Some("Target.NotRegistered"), None, None),
             ("draining", Some("Target.DeregistrationInProgress"), None, None),
             ("unhealthy.draining", None, None, None),
@@ -151,5 +150,13 @@ mod tests {
             let target = Target { id: "i-1".into(), port: None, state: state.into(), reason, description };
             assert_eq!(member(&target).map(|member| member.health), expected, "{target:?}");
         }
+    }
+
+    #[test]
+    fn a_target_in_a_zone_that_is_not_served_is_quoted() {
+        let words = "Target is in an Availability Zone that is not enabled for the load balancer";
+        let (reason, description) = (Some("Target.NotInUse".into()), Some(words.into()));
+        let target = Target { id: "i-1".into(), port: None, state: "unused".into(), reason, description };
+        assert_eq!(member(&target).unwrap().status.as_str(), format!("unused ({words})"));
     }
 }

@@ -13,7 +13,7 @@ use crate::settings::Balancers;
 use crate::text::Text;
 use crate::time::Time;
 
-/// As magnum-capi-helm and magnum-cluster-api spell it.
+/// magnum-cluster-api sets the second. magnum-capi-helm puts the first only on its Secrets, but a site may copy it.
 const MAGNUM_LABELS: [&str; 2] = ["magnum.openstack.org/cluster-uuid", "cluster-uuid"];
 const PROVIDER_CLUSTERS: [&str; 2] = ["AWSCluster", "OpenStackCluster"];
 const PROVIDER_MACHINES: [&str; 2] = ["AWSMachine", "OpenStackMachine"];

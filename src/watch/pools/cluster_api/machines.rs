@@ -11,7 +11,8 @@ const OPENSHIFT_ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-rol
 /// The steps on the way to Running, in order, by their new and old names. `Ready` only sums them up.
 const MACHINE_STEPS: [&str; 5] =
     ["BootstrapConfigReady", "BootstrapReady", "InfrastructureReady", "NodeHealthy", "HealthCheckSucceeded"];
-const REGISTRATION_STEPS: [&str; 2] = ["APIServerIngressReady", "ELBAttached"];
+/// OpenStack's in v1beta2 and in v1beta1, and AWS's.
+const REGISTRATION_STEPS: [&str; 3] = ["APIServerIngressReady", "APIServerIngressReadyCondition", "ELBAttached"];
 /// These are false when all is well.
 const INVERTED: [&str; 3] = ["Deleting", "Paused", "Updating"];
 

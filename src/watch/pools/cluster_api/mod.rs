@@ -42,6 +42,12 @@ async fn read(settings: &Settings, cloud: Option<&Cloud>, survey: &mut Survey) -
     survey.gaps.extend(gaps);
     let mut clusters = with_balancers(declared, settings, cloud, survey).await;
 
+    if let Some(cloud) = cloud {
+        for cluster in &mut clusters {
+            let findings = of_balancers(cluster, survey.observed_at, ours.rules());
+            openstack::note_stopped_servers(cloud, cluster, &findings).await;
+        }
+    }
     // Machines may have come or gone while the balancers were read, so a finding has to hold for a second list.
     if clusters.iter().any(|cluster| !of_balancers(cluster, survey.observed_at, ours.rules()).is_empty()) {
         let (later, _) = declared::read(&kubernetes, ours).await?;

@@ -4,11 +4,14 @@ use super::Lookup;
 use super::declared::Wanted;
 use crate::cloud::octavia::Octavia;
 use crate::cloud::{Cloud, Fault, Result, if_found, nova};
-use crate::model::survey::{Balancer, Cluster, MachineState, Pool};
+use crate::model::findings::{Finding, FindingId};
+use crate::model::survey::{Balancer, Cluster, MachineState, Pool, Provider};
 use crate::watch::pools::octavia;
 
 /// How many of a cluster's servers Nova is asked for, to tell whether the cluster is in this cloud.
 const SERVERS_TRIED: usize = 5;
+/// Nova's words for a server that somebody has switched off.
+const STOPPED: [&str; 5] = ["SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED"];
 
 pub async fn look_up(cloud: Option<&Cloud>, cluster: &Cluster, wanted: &Wanted) -> Lookup {
     let Some(cloud) = cloud else {
@@ -51,6 +54,26 @@ async fn read(cloud: &Cloud, cluster: &Cluster, wanted: &Wanted) -> Result<Looku
         }
     }
     Ok(Lookup::Found(balancer))
+}
+
+/// An OpenStackMachine has not shown its power state since the provider's v0.11, so Nova is asked about each machine
+/// with a finding. Without an answer, the finding stands.
+pub async fn note_stopped_servers(cloud: &Cloud, cluster: &mut Cluster, findings: &[Finding]) {
+    if !cluster.balancers.iter().any(|balancer| balancer.provider == Provider::Octavia) {
+        return;
+    }
+    for machine in &mut cluster.machines {
+        let is_about_it = |finding: &Finding| {
+            matches!(finding.id, FindingId::MemberMissing | FindingId::MemberUnhealthy)
+                && finding.machine.as_ref() == Some(&machine.name)
+        };
+        if findings.iter().any(is_about_it)
+            && let Some(id) = machine.ids.first()
+            && nova::server(cloud, id).await.is_ok_and(|server| STOPPED.contains(&server.status.as_str()))
+        {
+            machine.state = MachineState::Stopped;
+        }
+    }
 }
 
 /// Which cloud a cluster is in is written only in a Secret. If our Nova knows none of its servers, it is in another.
