@@ -35,7 +35,11 @@ Source0:        %{name}-%{version}.tar.gz
 Source1:        %{name}-%{version}-vendor.tar.gz
 Source2:        %{name}.sysusers
 
+# The distribution's Rust may be too old. With one from rustup on PATH, build --without system_rust.
+%bcond_without system_rust
+%if %{with system_rust}
 BuildRequires:  cargo >= 1.95
+%endif
 BuildRequires:  gcc
 BuildRequires:  pkgconfig(openssl)
 BuildRequires:  systemd-rpm-macros
@@ -72,7 +76,7 @@ packaging/bundled-licenses vendor > LICENSE.dependencies
 
 %install
 install -Dm 0755 "${CARGO_TARGET_DIR:-target}/release/%{name}" %{buildroot}%{_bindir}/%{name}
-install -Dm 0644 systemd/%{name}.service %{buildroot}%{_unitdir}/%{name}.service
+install -Dm 0644 -t %{buildroot}%{_unitdir} systemd/%{name}.service systemd/%{name}@.service
 install -Dm 0644 %{SOURCE2} %{buildroot}%{_sysusersdir}/%{name}.conf
 install -Dm 0640 etc/%{name}.toml %{buildroot}%{_sysconfdir}/%{name}/%{name}.toml
 install -d %{buildroot}%{_sysconfdir}/%{name}/conf.d
@@ -91,7 +95,7 @@ cp -r --parents README.md docs systemd/examples packaging/Containerfile packagin
     %{buildroot}%{_docdir}/%{name}/
 install -Dm 0644 -t %{buildroot}%{_datadir}/%{name} etc/%{name}.toml
 ln -s ../../%{name} %{buildroot}%{_docdir}/%{name}/etc
-# Where the alerts say that they are.
+# Where the rule files of 0.1.0 say that they are.
 ln -s docs/runbooks %{buildroot}%{_docdir}/%{name}/runbooks
 
 %check
@@ -108,15 +112,25 @@ EOF
 
 %preun
 %systemd_preun %{name}.service
+# The macros do not reach the instances of a template.
+if [ $1 -eq 0 ]; then
+    systemctl --no-reload disable %{name}@.service || :
+    if [ -d /run/systemd/system ]; then systemctl stop '%{name}@*.service' || :; fi
+fi
 
 %postun
 %systemd_postun_with_restart %{name}.service
+if [ $1 -ge 1 ] && [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+    systemctl try-restart '%{name}@*.service' || :
+fi
 
 %files
 %license %{_datadir}/licenses/%{name}/
 %doc %{_docdir}/%{name}/
 %{_bindir}/%{name}
 %{_unitdir}/%{name}.service
+%{_unitdir}/%{name}@.service
 %{_sysusersdir}/%{name}.conf
 %dir %attr(0750,root,%{name}) %{_sysconfdir}/%{name}
 %dir %attr(0750,root,%{name}) %{_sysconfdir}/%{name}/conf.d
