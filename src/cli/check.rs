@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{CANNOT_TELL, Format};
 use crate::cloud::octavia::Octavia;
-use crate::cloud::{CallCounters, Cloud, Fault, Service, Token, cinder, if_found, neutron, nova};
+use crate::cloud::{
+    self, CHOOSE_A_REGION, CallCounters, Cloud, Fault, NOBODYS_ID, Service, Token, cinder, if_found, neutron, nova,
+};
 use crate::model::report::SCHEMA;
 use crate::model::wording::count;
 use crate::outputs::terminal::{BAD, DOUBTFUL, GOOD, Screen};
@@ -18,8 +20,8 @@ use crate::watch::pools;
 use crate::watch::stacks::{Watcher, check_access_log};
 
 const SKEW_WORTH_MENDING: u64 = 30;
-/// No server, subnet, volume or balancer has it, so a 404 proves that the service answers us.
-const NOBODYS_ID: &str = "00000000-0000-4000-8000-000000000000";
+/// Without the access rules for these, no stack can be judged.
+const VITAL_PATHS: [&str; 4] = ["/**/stacks", "/**/stacks/*/*", "/**/stacks/*/*/events", "/**/stacks/*/*/resources"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -122,11 +124,31 @@ async fn openstack(checks: &mut Checks, settings: &Arc<Settings>) -> Option<Arc<
     let endpoint =
         |url: &&url::Url| format!("Heat at {} in region {}", url.origin().ascii_serialization(), token.region);
     if checks.must("catalog", token.root(Service::Heat), endpoint).is_some() {
+        match token.regions_left_out() {
+            Some(left_out) if cloud.configured_region.is_some() => checks.add("regions", Grade::Ok, left_out),
+            Some(left_out) => checks.add("regions", Grade::Warning, format!("{left_out}; {CHOOSE_A_REGION}")),
+            None => {}
+        }
+        access_rules(checks, &token);
         let watcher = Watcher::new(cloud.clone(), settings.clone());
         heat(checks, &watcher).await;
         evidence(checks, &watcher, &token).await;
     }
     Some(cloud)
+}
+
+/// Covers the calls that cannot be tried without a stack that needs them.
+fn access_rules(checks: &mut Checks, token: &Token) {
+    let Some(lacking) = token.lacking_rules() else { return };
+    if lacking.is_empty() {
+        return checks.add("access rules", Grade::Ok, "allow every GET that the watchdog makes");
+    }
+    let is_vital = lacking.iter().any(|rule| VITAL_PATHS.contains(&rule.path.as_str()));
+    let calls: Vec<_> =
+        lacking.iter().map(|rule| format!("{} {} ({})", rule.method, rule.path, rule.service)).collect();
+    let detail =
+        format!("do not allow {}; make the credential again with the shipped access-rules.json", calls.join(", "));
+    checks.add("access rules", if is_vital { Grade::Failed } else { Grade::Warning }, detail);
 }
 
 async fn heat(checks: &mut Checks, watcher: &Watcher) {
@@ -165,10 +187,29 @@ async fn heat(checks: &mut Checks, watcher: &Watcher) {
     }
 }
 
+/// A real one if there is any, because only for that does Nova call Neutron with our token.
+async fn show_a_server(cloud: &Cloud) -> cloud::Result<()> {
+    #[derive(Deserialize)]
+    struct List {
+        servers: Vec<Server>,
+    }
+    #[derive(Deserialize)]
+    struct Server {
+        id: Text,
+    }
+    let list = |query| cloud.get::<List>(Service::Nova, "server_list", &["servers", "detail"], query);
+    let listed = match list(&[("limit", "1"), ("all_tenants", "1")]).await {
+        Err(error) if error.fault == Fault::Forbidden => list(&[("limit", "1")]).await,
+        other => other,
+    };
+    let first = if_found(listed)?.and_then(|list| list.servers.into_iter().next());
+    if_found(nova::server(cloud, first.as_ref().map_or(NOBODYS_ID, |server| &server.id)).await).map(drop)
+}
+
 async fn evidence(checks: &mut Checks, watcher: &Watcher, token: &Token) {
     let (cloud, settings) = (&watcher.cloud, &watcher.settings);
     let asked = [
-        ("nova", "servers", if_found(nova::server(cloud, NOBODYS_ID).await).map(drop)),
+        ("nova", "servers", show_a_server(cloud).await),
         ("neutron", "guests' networks", neutron::ports(cloud, &[("device_id", NOBODYS_ID)]).await.map(drop)),
         ("cinder", "volumes", if_found(cinder::volume_status(cloud, NOBODYS_ID).await).map(drop)),
         ("octavia", "load balancers", if_found(Octavia(cloud).provisioning_status(NOBODYS_ID).await).map(drop)),
@@ -181,6 +222,11 @@ async fn evidence(checks: &mut Checks, watcher: &Watcher, token: &Token) {
             }
             Err(error) => checks.add(name, Grade::Warning, format!("{what} go unchecked: {error}")),
         }
+    }
+    if settings.evidence.console {
+        let refusal = if_found(nova::console(cloud, NOBODYS_ID).await)
+            .map_err(|error| format!("evidence.console is on, but {error}; or switch it off"));
+        checks.must("console", refusal, |_| "Nova takes the request".to_owned());
     }
     match cloud.project_name(&token.project_id).await {
         Ok(_) => checks.add("project names", Grade::Ok, "can be read"),

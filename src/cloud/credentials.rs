@@ -6,11 +6,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::clouds_yaml::{self, Options};
+use super::clouds_yaml::{self, Options, Wanted};
 use super::http::Tls;
 use super::service::Service;
 use crate::files;
 use crate::settings::{self, values::HttpUrl};
+
+const OWN_SOURCE: &str = "the [cloud] settings";
 
 pub struct Credentials {
     /// Where they were found, for `check`.
@@ -19,10 +21,31 @@ pub struct Credentials {
     pub auth_url: HttpUrl,
     /// The body of the login request.
     pub login: SecretString,
-    pub region: Option<String>,
-    pub interface: String,
-    pub overrides: Vec<(Service, HttpUrl)>,
     pub tls: Tls,
+    /// In the order of `Service::ALL`.
+    choices: Vec<Choice>,
+}
+
+/// Which of the catalog's endpoints to take for one service.
+pub struct Choice {
+    /// The preferred one first. Neither list is empty.
+    pub types: Vec<String>,
+    pub interfaces: Vec<String>,
+    pub name: Option<String>,
+    pub region: Option<String>,
+    /// Used in place of the catalog's.
+    pub url: Option<HttpUrl>,
+}
+
+impl Credentials {
+    pub fn choice(&self, service: Service) -> &Choice {
+        &self.choices[service as usize]
+    }
+
+    /// Heat's region, if one is given.
+    pub fn region(&self) -> Option<&str> {
+        self.choice(Service::Heat).region.as_deref()
+    }
 }
 
 /// Reads every file afresh, so that a rotated secret is picked up.
@@ -34,27 +57,42 @@ pub fn find(cloud: &settings::Cloud) -> Result<Credentials> {
     );
     let own = own_options(cloud)?;
     let name = cloud.name.as_deref().or(cloud.variable("OS_CLOUD").filter(|_| cloud.auth_url.is_none()));
-    let (source, mut options) = if name.is_some() || cloud.clouds_file.is_some() {
-        let file = cloud.clouds_file.clone().or(cloud.variable("OS_CLIENT_CONFIG_FILE").map(PathBuf::from));
-        let (source, entry) =
-            clouds_yaml::entry(name, file, cloud.variable("OS_CLIENT_SECURE_FILE").map(PathBuf::from))?;
-        // The variables that the `openstack` command lets fill in for a named cloud.
-        let fills_in = |key: &String| ["password", "region_name", "interface", "cacert"].contains(&key.as_str());
-        let mut options: Options = from_variables(cloud).filter(|(key, _)| fills_in(key)).collect();
-        options.extend(entry);
-        options.extend(cloud.variable("OS_REGION_NAME").map(|region| ("region_name".to_owned(), region.to_owned())));
-        (source, options)
+    let (source, options) = if name.is_some() || cloud.clouds_file.is_some() {
+        from_clouds_yaml(cloud, name, own)?
     } else if cloud.auth_url.is_some() {
-        ("the [cloud] settings".to_owned(), Options::new())
+        (OWN_SOURCE.to_owned(), own)
     } else {
-        ("the OS_* variables".to_owned(), from_variables(cloud).collect())
+        ("the OS_* variables".to_owned(), from_variables(cloud).chain(own).collect())
     };
-    // A named cloud must never be sent the secret that belongs to another Keystone.
-    let is_other_login = cloud.name.is_some() && cloud.auth_url.is_some();
-    if !is_other_login {
-        options.extend(own);
-    }
     interpret(&options, source.clone()).context(source)
+}
+
+/// Neither the entry's secret nor the one in `[cloud]` may be sent to the other's Keystone.
+fn from_clouds_yaml(cloud: &settings::Cloud, name: Option<&str>, own: Options) -> Result<(String, Options)> {
+    let is_other_login = cloud.name.is_some() && cloud.auth_url.is_some();
+    let own = if is_other_login { Options::new() } else { own };
+    let (source, entry) = clouds_yaml::entry(Wanted {
+        name,
+        region: own.get("region_name").map(String::as_str).or(cloud.variable("OS_REGION_NAME")),
+        file: cloud.clouds_file.clone().or(cloud.variable("OS_CLIENT_CONFIG_FILE").map(PathBuf::from)),
+        secure_file: cloud.variable("OS_CLIENT_SECURE_FILE").map(PathBuf::from),
+    })?;
+    if let Some(ours) = Reader(&own).auth_url()?
+        && Reader(&entry)
+            .auth_url()
+            .context(source.clone())?
+            .is_some_and(|theirs| theirs.to_string() != ours.to_string())
+    {
+        ensure!(
+            own.contains_key("password") || own.contains_key("application_credential_secret"),
+            "cloud.auth_url is not the auth_url of {source}, whose secret is not sent elsewhere; remove cloud.auth_url, \
+             or give a whole login under [cloud]"
+        );
+        return Ok((OWN_SOURCE.to_owned(), own));
+    }
+    // The variables that the `openstack` command lets fill in for a named cloud.
+    let fills_in = |key: &String| ["password", "interface", "cacert"].contains(&key.as_str());
+    Ok((source, from_variables(cloud).filter(|(key, _)| fills_in(key)).chain(entry).chain(own).collect()))
 }
 
 fn from_variables(cloud: &settings::Cloud) -> impl Iterator<Item = (String, String)> {
@@ -128,6 +166,40 @@ impl Reader<'_> {
         self.get(&[key]).map(|url| url.parse().map_err(|why| anyhow!("{key}: {why}"))).transpose()
     }
 
+    fn auth_url(&self) -> Result<Option<HttpUrl>> {
+        let Some(given) = self.url("auth_url")?.map(|url| url.to_string()) else { return Ok(None) };
+        ensure!(!given.ends_with("/v2.0"), "auth_url is for Keystone v2.0, which is not supported; end it in /v3");
+        format!("{}/v3", given.trim_end_matches("/v3")).parse().map(Some).map_err(|why| anyhow!("auth_url: {why}"))
+    }
+
+    /// An option for one service, such as `orchestration_interface`, wins over the one for all.
+    fn choice(&self, service: Service) -> Result<Choice> {
+        let own_key = |options: &[&str]| {
+            let keys = options
+                .iter()
+                .flat_map(|option| service.option_prefixes().iter().map(move |prefix| format!("{prefix}_{option}")));
+            keys.into_iter().find(|key| self.get(&[key]).is_some())
+        };
+        let own = |options: &[&str]| own_key(options).and_then(|key| self.get(&[&key]));
+        let spellings = ["interface", "endpoint_type"];
+        let listed = own(&spellings).or(self.get(&spellings)).unwrap_or("public").to_lowercase();
+        let interfaces: Vec<_> = listed.split(',').map(|name| name.trim().trim_end_matches("url").to_owned()).collect();
+        if let Some(other) = interfaces.iter().find(|name| !["public", "internal", "admin"].contains(&name.as_str())) {
+            let key = own_key(&spellings).unwrap_or_else(|| "interface".to_owned());
+            bail!("{key} is {other:?}; use public, internal or admin");
+        }
+        let own_type = own(&["service_type"]);
+        let url_key = own_key(&["endpoint_override", "endpoint"]);
+        let url = url_key.map(|key| self.url(&key)).transpose()?.flatten();
+        Ok(Choice {
+            types: own_type.iter().chain(service.catalog_types()).map(|&kind| kind.to_owned()).collect(),
+            interfaces,
+            name: own(&["service_name"]).map(str::to_owned),
+            region: own(&["region_name"]).or(self.get(&["region_name"])).map(str::to_owned),
+            url,
+        })
+    }
+
     /// A user or a project, by id, or by name within its domain.
     fn named(&self, what: &str, ids: &[&str], names: &[&str]) -> Result<Value> {
         if let Some(id) = self.get(ids) {
@@ -190,23 +262,8 @@ fn missing(key: &str) -> anyhow::Error {
 fn interpret(options: &Options, source: String) -> Result<Credentials> {
     let read = Reader(options);
     let login = json!({ "auth": read.login()? }).to_string().into();
-    let given_url = read.url("auth_url")?.ok_or_else(|| missing("auth_url"))?.to_string();
-    ensure!(!given_url.ends_with("/v2.0"), "auth_url is for Keystone v2.0, which is not supported; end it in /v3");
-    let auth_url =
-        format!("{}/v3", given_url.trim_end_matches("/v3")).parse().map_err(|why| anyhow!("auth_url: {why}"))?;
-    let interface = read.get(&["interface", "endpoint_type"]).unwrap_or("public").to_lowercase();
-    let interface = interface.trim_end_matches("url").to_owned();
-    ensure!(
-        ["public", "internal", "admin"].contains(&&*interface),
-        "interface is {interface:?}; use public, internal or admin"
-    );
-    let mut overrides = Vec::new();
-    for service in Service::ALL {
-        for name in service.catalog_types() {
-            overrides
-                .extend(read.url(&format!("{}_endpoint_override", name.replace('-', "_")))?.map(|url| (service, url)));
-        }
-    }
+    let auth_url = read.auth_url()?.ok_or_else(|| missing("auth_url"))?;
+    let choices = Service::ALL.into_iter().map(|service| read.choice(service)).collect::<Result<_>>()?;
     let path = |key| read.get(&[key]).map(expand_home);
     let tls = Tls {
         ca_file: path("cacert"),
@@ -214,8 +271,7 @@ fn interpret(options: &Options, source: String) -> Result<Credentials> {
         key_file: path("key"),
         insecure: read.switch("insecure")?.or(read.switch("verify")?.map(|verify| !verify)).unwrap_or(false),
     };
-    let region = read.get(&["region_name"]).map(str::to_owned);
-    Ok(Credentials { source, auth_url, login, region, interface, overrides, tls })
+    Ok(Credentials { source, auth_url, login, tls, choices })
 }
 
 fn expand_home(path: &str) -> PathBuf {
@@ -243,7 +299,10 @@ mod tests {
         let found =
             from_environment(&format!("{PASSWORD} USER_DOMAIN_ID=d PROJECT_DOMAIN_NAME=E INTERFACE=internalURL"));
         let found = found.unwrap();
-        assert_eq!((found.auth_url.to_string().as_str(), found.interface.as_str()), ("http://k:5000/v3", "internal"));
+        assert_eq!(
+            (found.auth_url.to_string().as_str(), found.choice(Service::Heat).interfaces[0].as_str()),
+            ("http://k:5000/v3", "internal")
+        );
         let auth = auth(&found);
         assert_eq!(auth["identity"]["password"]["user"], json!({"name": "u", "domain": {"id": "d"}, "password": "p"}));
         assert_eq!(auth["scope"]["project"], json!({"name": "x", "domain": {"name": "E"}}));
@@ -280,8 +339,46 @@ mod tests {
             ..Default::default()
         };
         let found = find(&cloud).unwrap();
-        assert_eq!((found.tls.insecure, found.region.as_deref()), (true, Some("R")));
+        assert_eq!((found.tls.insecure, found.region()), (true, Some("R")));
         assert_eq!(auth(&found)["identity"]["password"]["user"]["password"], "007");
         assert_eq!(auth(&found)["scope"]["project"]["id"], "0012e4");
+    }
+
+    fn from_file(text: &str, cloud: settings::Cloud) -> Result<Credentials, String> {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("clouds.yaml"), text).unwrap();
+        find(&settings::Cloud { clouds_file: Some(folder.path().join("clouds.yaml")), ..cloud })
+            .map_err(|error| format!("{error:#}"))
+    }
+
+    const ENTRY: &str =
+        "clouds:\n  c:\n    auth: {auth_url: 'http://k', user_id: u, password: canary, project_id: p}\n";
+
+    #[test]
+    fn the_secret_in_clouds_yaml_is_not_sent_to_the_auth_url_in_the_settings() {
+        let with_url = |url: &str| settings::Cloud { auth_url: url.parse().ok(), ..Default::default() };
+        assert!(from_file(ENTRY, with_url("http://elsewhere")).err().unwrap().contains("cloud.auth_url is not"));
+        assert!(from_file(ENTRY, with_url("http://k/v3/")).is_ok());
+        let whole = settings::Cloud {
+            application_credential_id: Some("i".to_owned()),
+            application_credential_secret: Some("own".into()),
+            ..with_url("http://elsewhere")
+        };
+        let with_type = format!("{ENTRY}    auth_type: password\n");
+        assert!(!from_file(&with_type, whole).unwrap().login.expose_secret().contains("canary"));
+    }
+
+    #[test]
+    fn what_cannot_be_read_in_clouds_yaml_is_refused_by_name_and_not_quoted() {
+        for (text, named) in [
+            (format!("{ENTRY}    password: [canary]\n"), "clouds.c.password has the wrong form"),
+            (format!("{ENTRY}    compute_interface: [public, private]\n"), "compute_interface is \"private\""),
+            (format!("{ENTRY}    compute_endpoint: http://{{password}}\n"), "compute_endpoint has a {placeholder}"),
+            (format!("{ENTRY}\tpassword: canary\n"), "line 4"),
+            ("clouds: {c: {profile: ovh, auth: {password: canary}}}".to_owned(), "profile \"ovh\""),
+        ] {
+            let error = from_file(&text, settings::Cloud::default()).err().unwrap();
+            assert!(error.contains(named) && !error.contains("canary"), "{error}");
+        }
     }
 }

@@ -22,6 +22,7 @@ pub enum Fault {
     /// Any other 4xx, or a request that we would not send.
     Refused,
     Server,
+    /// heat-api answers, but no engine answers it.
     NoEngine,
     TooLarge,
     Malformed,
@@ -63,7 +64,7 @@ impl Error {
     pub fn of_status(peer: &str, status: http::StatusCode) -> Self {
         let (fault, note) = match status.as_u16() {
             300..=399 => (Fault::Redirect, ", which is never followed; configure the address that it leads to"),
-            401 => (Fault::Unauthorized, "; an application credential needs an access rule for this service"),
+            401 => (Fault::Unauthorized, ""),
             403 => (Fault::Forbidden, ""),
             404 => (Fault::NotFound, ""),
             429 => (Fault::Throttled, ""),
@@ -83,7 +84,10 @@ impl Error {
 
     /// The service is down or overloaded, as opposed to refusing this one request.
     pub fn is_outage(&self) -> bool {
-        matches!(self.fault, Fault::Connection | Fault::Tls | Fault::Timeout | Fault::Throttled | Fault::Server)
+        matches!(
+            self.fault,
+            Fault::Connection | Fault::Tls | Fault::Timeout | Fault::Throttled | Fault::Server | Fault::NoEngine
+        )
     }
 }
 

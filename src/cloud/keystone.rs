@@ -1,6 +1,6 @@
 //! Our own Keystone v3 login. The `openstack` crate's cannot replace a revoked token, and prints its password.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -14,9 +14,11 @@ use serde::Deserialize;
 use tokio::time::Instant;
 use url::Url;
 
+use super::access_rules::AccessRule;
+use super::catalog::{Catalog, RawService};
 use super::credentials::{self, Credentials};
 use super::{CallCounters, Error, Fault, Result, Service, http as wire};
-use crate::model::observation::{Endpoint, Origin};
+use crate::model::observation::Endpoint;
 use crate::settings;
 use crate::text::Text;
 use crate::time::Time;
@@ -35,18 +37,41 @@ pub struct Token {
     pub project_id: Text,
     pub project_name: Text,
     pub roles: Vec<Text>,
+    /// False only if Keystone names an admin project, and this is another.
+    pub is_admin_project: bool,
+    pub(super) access_rules: Option<Vec<AccessRule>>,
     /// The region in which Heat was found.
     pub region: Text,
+    /// The other regions that have a Heat.
+    pub other_regions: Vec<Text>,
     /// Where guests may be sent, in every region and interface.
     pub catalog: Arc<[Endpoint]>,
     roots: Vec<Result<Url>>,
+    service_types: Vec<Text>,
 }
 
 impl Token {
+    pub(super) fn sign(&self, request: RequestBuilder) -> RequestBuilder {
+        request.header("X-Auth-Token", self.header.clone())
+    }
+
     pub fn root(&self, service: Service) -> Result<&Url> {
         self.roots[service as usize].as_ref().map_err(Clone::clone)
     }
+
+    pub(super) fn service_type(&self, service: Service) -> &str {
+        &self.service_types[service as usize]
+    }
+
+    /// Names the regions that are not read, if there are any.
+    pub fn regions_left_out(&self) -> Option<String> {
+        let others = self.other_regions.join(", ");
+        (!others.is_empty()).then(|| format!("only region {} is read, and Heat is also in {others}", self.region))
+    }
 }
+
+/// For a cloud with several regions, when none is given.
+pub const CHOOSE_A_REGION: &str = "choose with --os-region-name or cloud.region_name, and run a daemon for each";
 
 #[derive(Clone)]
 pub struct Keystone(Arc<Shared>);
@@ -56,6 +81,8 @@ struct Shared {
     client: Client,
     counters: CallCounters,
     token: Mutex<Option<Arc<Token>>>,
+    /// Where Heat was first found. In another region, every stack would seem to have gone.
+    region: OnceLock<Text>,
     /// Held during a login, so that all tasks share one.
     last_failure: tokio::sync::Mutex<Option<Failure>>,
 }
@@ -70,7 +97,45 @@ struct Failure {
 
 impl Keystone {
     pub fn new(settings: settings::Cloud, client: Client, counters: CallCounters) -> Self {
-        Self(Arc::new(Shared { settings, client, counters, token: Mutex::default(), last_failure: Default::default() }))
+        Self(Arc::new(Shared {
+            settings,
+            client,
+            counters,
+            token: Mutex::default(),
+            region: OnceLock::new(),
+            last_failure: Default::default(),
+        }))
+    }
+
+    /// Stays in the region that `old` has been reading.
+    pub fn keep_region_of(&self, old: &Self, configured: Option<&str>) -> Result<()> {
+        if let Some(region) = old.0.region.get() {
+            self.0.region.get_or_init(|| region.clone());
+        }
+        self.refuse_another_region(configured)
+    }
+
+    fn refuse_another_region(&self, configured: Option<&str>) -> Result<()> {
+        match self.0.region.get().zip(configured) {
+            Some((kept, new)) if *kept != new => Err(Error::new(
+                Fault::Login,
+                format!(
+                    "the region is now set to {new}, but changes only at a restart; restart, or set it back to {kept}"
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn settle_in_region(&self, token: &Token, is_configured: bool) {
+        let is_found = token.root(Service::Heat).is_ok() && !token.region.is_empty();
+        if is_found && self.0.region.set(token.region.clone()).is_ok() {
+            match token.regions_left_out() {
+                Some(left_out) if is_configured => tracing::info!("{left_out}"),
+                Some(left_out) => tracing::warn!("{left_out}; {CHOOSE_A_REGION}"),
+                None => {}
+            }
+        }
     }
 
     pub fn current(&self) -> Option<Arc<Token>> {
@@ -102,6 +167,7 @@ impl Keystone {
     async fn renew(&self, last_failure: &mut Option<Failure>) -> Result<Arc<Token>> {
         let credentials =
             credentials::find(&self.0.settings).map_err(|error| Error::new(Fault::Login, format!("{error:#}")))?;
+        self.refuse_another_region(credentials.region())?;
         last_failure.take_if(|failure| failure.login.expose_secret() != credentials.login.expose_secret());
         if let Some(failure) = last_failure.as_ref().filter(|failure| Instant::now() < failure.retry_at) {
             return Err(failure.error.clone());
@@ -112,6 +178,7 @@ impl Keystone {
             Ok(token) => {
                 tracing::debug!("logged in as {} in project {}", token.user, token.project_name);
                 *last_failure = None;
+                self.settle_in_region(&token, credentials.region().is_some());
                 Ok(self.0.token.lock().insert(Arc::new(token)).clone())
             }
             Err(error) => {
@@ -154,7 +221,7 @@ impl Keystone {
             header.ok_or_else(|| Error::new(Fault::Malformed, format!("{peer} sent no token; check auth_url")))?;
         header.set_sensitive(true);
         let Reply { token } = wire::parse(&peer, &wire::body(&peer, response).await?)?;
-        token.complete(header, credentials)
+        token.complete(header, credentials, self.0.region.get())
     }
 }
 
@@ -170,7 +237,14 @@ struct Body {
     user: Option<Named>,
     project: Option<Named>,
     roles: Option<Vec<Named>>,
-    catalog: Option<Vec<CatalogService>>,
+    is_admin_project: Option<bool>,
+    application_credential: Option<ApplicationCredential>,
+    catalog: Option<Vec<RawService>>,
+}
+
+#[derive(Deserialize)]
+struct ApplicationCredential {
+    access_rules: Option<Vec<AccessRule>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -180,66 +254,16 @@ struct Named {
     name: Text,
 }
 
-#[derive(Deserialize)]
-struct CatalogService {
-    r#type: Option<Text>,
-    endpoints: Option<Vec<CatalogEndpoint>>,
-}
-
-#[derive(Deserialize)]
-struct CatalogEndpoint {
-    interface: Option<Text>,
-    region_id: Option<Text>,
-    region: Option<Text>,
-    url: Option<String>,
-}
-
 impl Body {
-    fn complete(self, header: HeaderValue, credentials: &Credentials) -> Result<Token> {
+    fn complete(self, header: HeaderValue, credentials: &Credentials, kept_region: Option<&Text>) -> Result<Token> {
         let project =
             self.project.ok_or_else(|| Error::new(Fault::Refused, "the token has no project; set project_name"))?;
-        let mut listed = Vec::new();
-        for service in self.catalog.unwrap_or_default() {
-            for entry in service.endpoints.unwrap_or_default() {
-                let url = entry.url.unwrap_or_default();
-                let Some(origin) = Origin::of(&url) else { continue };
-                let service = service.r#type.clone().unwrap_or_default();
-                let region = entry.region_id.or(entry.region).unwrap_or_default();
-                listed
-                    .push((Endpoint { service, interface: entry.interface.unwrap_or_default(), region, origin }, url));
-            }
-        }
-        let pick = |service: Service, region: Option<&str>| {
-            service.catalog_types().iter().find_map(|name| {
-                listed.iter().find(|(endpoint, _)| {
-                    endpoint.service == *name
-                        && endpoint.interface == &*credentials.interface
-                        && region.is_none_or(|region| endpoint.region == region)
-                })
-            })
-        };
-        // With no region given, the other services must come from the one in which Heat was found.
-        let region = credentials.region.as_deref().or_else(|| Some(&pick(Service::Heat, None)?.0.region));
-        let root = |service: Service| {
-            let configured = credentials.overrides.iter().find(|(overridden, _)| *overridden == service);
-            let url = match configured {
-                _ if service == Service::Keystone => Some(credentials.auth_url.to_string()),
-                Some((_, url)) => Some(url.to_string()),
-                None => pick(service, region).map(|(_, url)| url.clone()),
-            };
-            url.and_then(|url| Url::parse(&service.root(&url, &project.id)).ok()).ok_or_else(|| {
-                let (interface, name) = (&credentials.interface, service.catalog_types()[0]);
-                let place = region.map(|region| format!(" in region {region}")).unwrap_or_default();
-                let mend = if service == Service::Heat { "; check region_name and interface" } else { "" };
-                Error::new(Fault::NoEndpoint, format!("the catalog has no {interface} {name} endpoint{place}{mend}"))
-            })
-        };
+        let catalog = Catalog::new(self.catalog.unwrap_or_default(), credentials);
+        let mut regions = catalog.regions();
+        let region = credentials.region().map(Text::new).or(kept_region.or(regions.first()).cloned());
+        regions.retain(|other| Some(other) != region.as_ref());
         // Counted on Keystone's own clock, so that skew does not matter.
         let life = self.expires_at.since(self.issued_at.unwrap_or_else(Time::now)).max(Duration::from_secs(1));
-        let is_for_guests = |endpoint: &&Endpoint| {
-            ["identity", "orchestration", "cloudformation", "object-store", "messaging", "container-infra"]
-                .contains(&endpoint.service.as_str())
-        };
         Ok(Token {
             header,
             renew_at: Instant::now() + life.mul_f64(RENEW_AT_SHARE_OF_LIFE),
@@ -247,9 +271,13 @@ impl Body {
             expires_at: self.expires_at,
             user: self.user.unwrap_or_default().name,
             roles: self.roles.unwrap_or_default().into_iter().map(|role| role.name).collect(),
-            region: region.unwrap_or_default().into(),
-            catalog: listed.iter().map(|(endpoint, _)| endpoint).filter(is_for_guests).cloned().collect(),
-            roots: Service::ALL.map(root).into(),
+            is_admin_project: self.is_admin_project.unwrap_or(true),
+            access_rules: self.application_credential.and_then(|credential| credential.access_rules),
+            catalog: catalog.for_guests().collect(),
+            roots: Service::ALL.map(|service| catalog.root(service, region.as_deref(), &project.id)).into(),
+            service_types: Service::ALL.map(|service| catalog.service_type(service)).into(),
+            region: region.unwrap_or_default(),
+            other_regions: regions,
             project_id: project.id,
             project_name: project.name,
         })
@@ -276,7 +304,7 @@ impl From<Error> for openstack::Error {
 #[async_trait]
 impl AuthType for Keystone {
     async fn authenticate(&self, _: &Client, request: RequestBuilder) -> Result<RequestBuilder, openstack::Error> {
-        Ok(request.header("X-Auth-Token", self.token().await?.header.clone()))
+        Ok(self.token().await?.sign(request))
     }
 
     /// The region and interface were applied at login, so the session's filters are not used.

@@ -1,7 +1,9 @@
 //! Typed, read-only clients. They parse only the fields that are needed, so secrets stop here.
 
+mod access_rules;
 #[cfg(feature = "cluster-api")]
 pub mod aws;
+mod catalog;
 pub mod cinder;
 mod clock;
 mod clouds_yaml;
@@ -9,6 +11,7 @@ mod counters;
 mod credentials;
 #[cfg(feature = "cluster-api")]
 mod detached;
+mod engine_gate;
 mod error;
 pub mod heat;
 pub mod http;
@@ -20,6 +23,7 @@ pub mod nova;
 pub mod octavia;
 mod probe;
 mod projects;
+mod rights;
 mod service;
 mod session;
 mod throttle;
@@ -27,6 +31,9 @@ mod throttle;
 pub use self::clock::Clock;
 pub use self::counters::{CallCounters, Limit};
 pub use self::error::{Error, Fault, Result, if_found};
-pub use self::keystone::Token;
+pub use self::keystone::{CHOOSE_A_REGION, Token};
 pub use self::service::Service;
 pub use self::session::{Call, Cloud};
+
+/// No stack, server, subnet, volume or balancer has it, so asking for it proves only that the service answers us.
+pub const NOBODYS_ID: &str = "00000000-0000-4000-8000-000000000000";

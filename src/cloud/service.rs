@@ -27,6 +27,15 @@ impl Service {
         }
     }
 
+    /// The words with which its own options begin in clouds.yaml.
+    pub fn option_prefixes(self) -> &'static [&'static str] {
+        match self {
+            Self::Cinder => &["block_storage", "volumev3", "volumev2", "volume", "block_store"],
+            Self::Octavia => &["load_balancer"],
+            _ => self.catalog_types(),
+        }
+    }
+
     /// Adds the version or project that a catalog entry or an override may leave out.
     pub fn root(self, endpoint: &str, project_id: &str) -> String {
         let endpoint = ["%(tenant_id)s", "%(project_id)s", "$(tenant_id)s", "$(project_id)s"]

@@ -8,11 +8,13 @@ use parking_lot::Mutex;
 use reqwest::{Client, Method};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
+use url::Url;
 
 use super::clock::parse_http_date;
+use super::engine_gate::{EngineGate, Question};
 use super::keystone::{Keystone, Token};
 use super::throttle::{Paused, Throttle};
-use super::{CallCounters, Clock, Error, Fault, Result, Service, credentials, http};
+use super::{CallCounters, Clock, Error, Fault, NOBODYS_ID, Result, Service, credentials, http};
 use crate::settings::Settings;
 use crate::text::Text;
 
@@ -21,6 +23,10 @@ const REST_AFTER_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a 401 is not blamed on the token, once a new token has got one too.
 const DISTRUST: Duration = Duration::from_secs(30);
 const DISTRUST_OTHERS: Duration = Duration::from_secs(3600);
+/// For a request that heat-api answers by itself.
+const API_TIMEOUT: Duration = Duration::from_secs(5);
+/// For the one request that is left with heat-api while no engine answers.
+const ENGINE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 pub struct Cloud {
     pub clock: Clock,
@@ -33,6 +39,7 @@ pub struct Cloud {
     /// A session caches its endpoints, so each token gets a new one.
     session: Mutex<Option<(Arc<Token>, Session)>>,
     lanes: [Lane; Service::ALL.len()],
+    engine_gate: EngineGate,
 }
 
 struct Lane {
@@ -52,11 +59,17 @@ pub struct Call<'a> {
     /// Makes it a POST, as Nova's console log needs.
     pub body: Option<serde_json::Value>,
     pub timeout: Option<Duration>,
+    /// Replaces our own project, in which Heat's root ends.
+    pub project: Option<&'a str>,
 }
 
 impl<'a> Call<'a> {
     pub fn new(service: Service, name: &'static str, path: &'a [&'a str], query: &'a [(&'a str, &'a str)]) -> Self {
-        Self { service, name, path, query, body: None, timeout: None }
+        Self { service, name, path, query, body: None, timeout: None, project: None }
+    }
+
+    fn method(&self) -> Method {
+        if self.body.is_some() { Method::POST } else { Method::GET }
     }
 }
 
@@ -74,12 +87,19 @@ impl Cloud {
             clock: Clock::default(),
             keystone: Keystone::new(settings.cloud.clone(), client.clone(), counters.clone()),
             counters,
+            configured_region: found.region().map(Text::new),
             source: found.source,
-            configured_region: found.region.map(Text::from),
             client,
             session: Mutex::default(),
             lanes: Service::ALL.map(lane),
+            engine_gate: EngineGate::default(),
         })
+    }
+
+    /// For a reload: stays in the region that `old` has been reading, and refuses settings that name another.
+    #[allow(dead_code)]
+    pub fn keep_region_of(&self, old: &Self) -> Result<()> {
+        self.keystone.keep_region_of(&old.keystone, self.configured_region.as_deref())
     }
 
     /// Logs in if need be.
@@ -153,9 +173,15 @@ impl Cloud {
     /// certificate and a dead host into one kind of error, whose text quotes the whole URL.
     async fn signed(&self, call: &Call<'_>, token: &Arc<Token>) -> Result<reqwest::RequestBuilder, openstack::Error> {
         let session = self.session(token).await?;
-        let url = session.get_endpoint(call.service, call.path).await?;
-        let method = if call.body.is_some() { Method::POST } else { Method::GET };
-        let mut request = self.client.request(method, url).query(call.query).header("Accept", "application/json");
+        let mut url = session.get_endpoint(call.service, call.path).await?;
+        if let Some(project) = call.project {
+            let mut segments: Vec<&str> = url.path().split('/').collect();
+            let place = segments.len().saturating_sub(call.path.len() + 1);
+            segments[place] = project;
+            url.set_path(&segments.join("/"));
+        }
+        let mut request =
+            self.client.request(call.method(), url).query(call.query).header("Accept", "application/json");
         if let Some(body) = &call.body {
             request = request.json(body);
         }
@@ -168,14 +194,44 @@ impl Cloud {
     async fn send(&self, call: &Call<'_>, token: &Arc<Token>) -> Result<Vec<u8>> {
         let peer = format!("{} at {}", call.service, token.root(call.service)?.origin().ascii_serialization());
         let throttle = &self.lanes[call.service as usize].throttle;
+        let is_heat = call.service == Service::Heat;
+        let no_engine = || {
+            let advice = "check heat-engine and the message broker (RabbitMQ), then Heat's database";
+            Error::new(Fault::NoEngine, format!("{peer} answers, but no heat-engine answers it; {advice}"))
+        };
+        let root = token.root(call.service)?;
+        let is_silent = |doubt| self.engine_gate.is_silent(doubt, || self.question(&peer, root, token));
+        if is_heat && is_silent(false).await {
+            return Err(no_engine());
+        }
         let _turn = throttle.turn().await.map_err(|Paused| {
             Error::new(Fault::Throttled, format!("{peer} is overloaded, and is being left alone for a while"))
         })?;
+        // The engines may have fallen silent while this call waited for its turn.
+        if is_heat && is_silent(false).await {
+            return Err(no_engine());
+        }
         let request = self.signed(call, token).await.map_err(|error| Error::new(Fault::Login, error.to_string()))?;
         let started = Instant::now();
-        let outcome = self.exchange(call.service, &peer, request).await;
+        let mut outcome = self.exchange(call.service, &peer, request).await;
         tracing::trace!("{} took {} ms", call.name, started.elapsed().as_millis());
         throttle.note(started.elapsed(), outcome.as_ref().is_err_and(Error::is_outage));
+        match &mut outcome {
+            Ok(_) if is_heat => self.engine_gate.open(),
+            Err(error) if is_heat && matches!(error.fault, Fault::Timeout | Fault::NoEngine) => {
+                if is_silent(true).await {
+                    *error = no_engine();
+                } else if error.fault == Fault::NoEngine {
+                    // An engine is there, and only this request was too much for it.
+                    error.fault = Fault::Timeout;
+                }
+            }
+            Err(error) if error.fault == Fault::Unauthorized => {
+                let why = token.why_unauthorized(call.service, call.method().as_str(), call.path);
+                error.message = format!("{error}; {why}");
+            }
+            _ => {}
+        }
         if let Err(error) = &outcome {
             tracing::debug!("{}: {error}", call.name);
             self.counters.count(call.name, &outcome);
@@ -184,6 +240,26 @@ impl Cloud {
             }
         }
         outcome
+    }
+
+    /// Both are lists of stacks, which every credential may ask for. heat-api refuses the first by itself, but only
+    /// after it has had the token checked, so a Keystone that hangs is not taken for a silent engine.
+    fn question(&self, peer: &str, root: &Url, token: &Token) -> Question<impl Future<Output = Result<()>> + use<>> {
+        let ask = |name: &'static str, limit: &str, timeout| {
+            let request = self.client.get(format!("{root}/stacks")).query(&[("id", NOBODYS_ID), ("limit", limit)]);
+            let request = token.sign(request.header("Accept", "application/json").timeout(timeout));
+            let (peer, counters) = (peer.to_owned(), self.counters.clone());
+            async move {
+                let outcome = match request.send().await {
+                    Ok(response) if response.status().is_success() => http::body(&peer, response).await.map(drop),
+                    Ok(response) => Err(heats_refusal(&peer, response).await),
+                    Err(error) => Err(Error::of_transport(&peer, &error)),
+                };
+                counters.count(name, &outcome);
+                outcome
+            }
+        };
+        Question { api: ask("api_check", "-1", API_TIMEOUT), engine: ask("engine_check", "1", ENGINE_TIMEOUT) }
     }
 
     async fn exchange(&self, service: Service, peer: &str, request: reqwest::RequestBuilder) -> Result<Vec<u8>> {
@@ -203,12 +279,23 @@ impl Cloud {
             let length = length.or_else(|| Some(parse_http_date(after)?.since(now)));
             self.lanes[service as usize].throttle.pause(length.unwrap_or_default());
         }
-        if status == ::http::StatusCode::SERVICE_UNAVAILABLE && service == Service::Heat {
+        Err(if service == Service::Heat { heats_refusal(peer, response).await } else { Error::of_status(peer, status) })
+    }
+}
+
+/// Tells the replies that mean that heat-api, or a proxy before it, has given up waiting.
+async fn heats_refusal(peer: &str, response: reqwest::Response) -> Error {
+    let error = Error::of_status(peer, response.status());
+    match response.status().as_u16() {
+        500 | 503 => {
             let body = http::body(peer, response).await.unwrap_or_default();
-            if String::from_utf8_lossy(&body).contains("All heat engines are down") {
-                return Err(Error::new(Fault::NoEngine, "no heat-engine is running; start one"));
+            let says = |words: &&str| String::from_utf8_lossy(&body).contains(words);
+            if ["MessagingTimeout", "MessageDeliveryFailure", "All heat engines are down"].iter().any(says) {
+                return Error::new(Fault::NoEngine, format!("{peer} got no answer to this request from its engine"));
             }
+            error
         }
-        Err(Error::of_status(peer, status))
+        504 => Error { fault: Fault::Timeout, ..error },
+        _ => error,
     }
 }
