@@ -14,7 +14,7 @@ use crate::model::status::Status;
 use crate::outputs::terminal;
 use crate::settings::Settings;
 use crate::watch::stacks::lookup::{Found, MAX_SEARCHED};
-use crate::watch::stacks::{EventScope, Watcher};
+use crate::watch::stacks::{Depth, Watcher};
 
 const MAX_NAME_CHARS: usize = 255;
 
@@ -47,7 +47,10 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     );
     let history = super::history_if_any(&settings);
     let watcher = super::watcher(Arc::new(settings))?;
-    let (found, _) = tokio::join!(watcher.find(given), watcher.engines(None));
+    let (found, engines) = tokio::join!(watcher.find(given), watcher.engines(None));
+    if let Err(error) = engines {
+        tracing::debug!("the engines go unchecked: {error}");
+    }
     let gave_up = matches!(found, Ok(Found::GaveUp));
     let rows = match found? {
         Found::Namesakes(rows) => bail!(
@@ -56,9 +59,19 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
             candidates(&watcher, &rows).await
         ),
         Found::Stack(row) => vec![row],
-        Found::Cluster(rows) => rows,
+        Found::Several(rows) => rows,
         Found::Nothing | Found::GaveUp => Vec::new(),
     };
+    // Only a search that could have found the stack shows that it is gone.
+    if rows.is_empty() {
+        ensure!(
+            !gave_up,
+            "found no stack {given:?}, and searched only {MAX_SEARCHED} stacks for a Magnum cluster with that UUID; \
+             `openstack coe cluster show -c stack_id {given}` gives its stack"
+        );
+        let sees_all = watcher.settings.cloud.single_project || watcher.sees_all().await?;
+        ensure!(sees_all, "found no stack or Magnum cluster {given:?}; {}", watcher.how_to_see_all());
+    }
     if rows.iter().all(|row| row.deleted_at.is_some())
         && args.save.is_none()
         && let Some(report) = history.last_report(given)
@@ -69,24 +82,16 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         ));
         return print(&report);
     }
-    let scope = if args.save.is_some() { EventScope::Whole } else { EventScope::Active };
+    let depth = if args.save.is_some() { Depth::Timeline } else { Depth::Evidence };
     let mut all: Vec<(Report, Observation)> = Vec::new();
     for row in &rows {
-        let mut observation = Arc::unwrap_or_clone(watcher.walk(row, None, scope).await?.observation);
+        let mut observation = Arc::unwrap_or_clone(watcher.walk(row, None, depth).await?.observation);
         observation.usual = history.usual(&observation);
         all.push((judge(&observation, observation.observed_at, watcher.settings.rules()), observation));
     }
     all.sort_by_cached_key(|(report, _)| report.rank());
     let Some((worst, observation)) = all.first() else {
-        ensure!(
-            !gave_up,
-            "found no stack {given:?}, and searched only {MAX_SEARCHED} stacks for a Magnum cluster with that UUID; \
-             `openstack coe cluster show -c stack_id {given}` gives its stack"
-        );
-        let is_narrow = !watcher.settings.cloud.single_project && !watcher.sees_all().await?;
-        let advice =
-            if is_narrow { &watcher.how_to_see_all() } else { "`heat-watchdog status` lists the running ones" };
-        bail!("found no stack or Magnum cluster {given:?}; {advice}");
+        bail!("found no stack or Magnum cluster {given:?}; `heat-watchdog status` lists the running ones");
     };
     print(worst)?;
     if let Some(path) = &args.save {
@@ -94,7 +99,7 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     }
     if rows.len() > 1 {
         terminal::remark(&format!(
-            "That is the worst of the cluster's {} stacks:\n{}",
+            "That is the worst of its {} stacks:\n{}",
             rows.len(),
             candidates(&watcher, &rows).await
         ));

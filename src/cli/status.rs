@@ -15,7 +15,7 @@ use crate::model::report::{Listing, Report, SCHEMA, Verdict};
 use crate::outputs::history::History;
 use crate::outputs::terminal;
 use crate::settings::Settings;
-use crate::watch::stacks::Watcher;
+use crate::watch::stacks::{Depth, Watcher};
 
 const LEVELS: [&str; 4] = ["OK", "WARNING", "CRITICAL", "UNKNOWN"];
 
@@ -46,17 +46,17 @@ fn exit_status(reports: &[Report]) -> u8 {
 
 /// The reports, worst first, and what to grant if the credential is too narrow for them to be all.
 async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, Option<String>)> {
-    let survey = watcher.list_running().await?;
-    let sees_all = match survey.sees_all {
+    let running = watcher.list_running().await?;
+    let sees_all = match running.sees_all {
         Some(known) => known,
         None => watcher.settings.cloud.single_project || watcher.sees_all().await?,
     };
-    if sees_all && !survey.roots.is_empty() {
-        // The engines are only evidence, so a failure is no matter.
-        let _ = watcher.engines(None).await;
+    let rows: Vec<&Listed> = running.roots.iter().chain(&running.nested).map(|top| &top.row).collect();
+    if sees_all && !rows.is_empty() && let Err(error) = watcher.engines(None).await {
+tracing::debug!("the engines go unchecked: {error}");
     }
     let history = super::history_if_any(&watcher.settings);
-    let reads: Vec<_> = survey.roots.iter().map(|root| read(&watcher, &history, &root.row)).collect();
+    let reads: Vec<_> = rows.iter().map(|row| read(&watcher, &history, row)).collect();
     let mut progress = ProgressLine::new(reads.len());
     let mut reads = stream::iter(reads).buffer_unordered(watcher.settings.poll.concurrency.0);
     let mut reports = Vec::new();
@@ -69,32 +69,33 @@ async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, Option<String>)> {
     Ok((reports, is_narrow.then(|| watcher.how_to_see_all())))
 }
 
-/// None if the stack has been deleted since it was listed.
+/// None if the stack has been deleted since it was listed, or is nested and needs no report of its own.
 async fn read(watcher: &Watcher, history: &History, row: &Listed) -> Option<Report> {
-    match if_found(watcher.walk_unless_abandoned(row, None).await) {
-        Ok(Some(seen)) => {
-            let mut observation = Arc::unwrap_or_clone(seen.observation);
+    let walk = async {
+        if row.parent.is_some() && !watcher.is_watched_operation(row).await? {
+            return Ok(None);
+        }
+        watcher.walk_unless_abandoned(row, None, Depth::Evidence).await.map(Some)
+    };
+    let why = match if_found(walk.await) {
+        Ok(Some(read)) => {
+            let mut observation = Arc::unwrap_or_clone(read?.observation);
             observation.usual = history.usual(&observation);
-            Some(judge::judge(&observation, observation.observed_at, watcher.settings.rules()))
+            return Some(judge::judge(&observation, observation.observed_at, watcher.settings.rules()));
         }
-        Ok(None)
-            if watcher
-                .heat()
-                .stack_by_id(&row.stack.id)
-                .await
-                .is_ok_and(|row| row.is_none_or(|row| row.deleted_at.is_some())) =>
-        {
-            None
+        Ok(None) => {
+            let now = watcher.heat().stack_by_id(&row.stack.id).await;
+            if now.is_ok_and(|row| row.is_none_or(|row| row.deleted_at.is_some())) {
+                return None;
+            }
+            "Heat lists it, but answers 404".to_owned()
         }
-        failed => {
-            let (profile, run) = watcher.outline(row);
-            let mut report = judge::unread(&profile, &run, watcher.now(), watcher.settings.rules());
-            report.note_unreadable(
-                &failed.err().map_or_else(|| "Heat lists it, but answers 404".to_owned(), |error| error.message),
-            );
-            Some(report)
-        }
-    }
+        Err(error) => error.message,
+    };
+    let (profile, run) = watcher.outline(row);
+    let mut report = judge::unread(&profile, &run, watcher.now(), watcher.settings.rules());
+    report.note_unreadable(&why);
+    Some(report)
 }
 
 /// Counts on standard error once a sweep has become long: in place on a terminal, else a line now and then.

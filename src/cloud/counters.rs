@@ -62,9 +62,13 @@ impl CallCounters {
         self.requests.with_label_values(&[call, result]).inc();
     }
 
+    pub fn count_error(&self, step: &str) {
+self.errors.with_label_values(&[step]).inc();
+}
+
     /// For an error that stops nothing. Each is counted and logged, but one step warns only once a minute.
     pub fn went_on_without(&self, step: &'static str, what: impl std::fmt::Display) {
-        self.errors.with_label_values(&[step]).inc();
+        self.count_error(step);
         let mut warned_at = self.warned_at.lock();
         if warned_at.get(step).is_some_and(|at| at.elapsed() < WARN_EVERY) {
             tracing::debug!("{what}");

@@ -1,17 +1,18 @@
 //! The daemon: starts its tasks, reloads on SIGHUP, and stops on SIGTERM.
 
 mod changes;
-mod looks;
+mod known;
+mod lister;
 mod poller;
-mod sight;
+mod reads;
 mod sweeper;
 mod systemd;
-mod tracked;
 mod tracker;
 
 use std::sync::Arc;
 
 use anyhow::Result;
+use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
@@ -83,8 +84,11 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
         tracing::error!("{error:#}");
         return Ok(CANNOT_LISTEN);
     }
-    tokio::spawn(Poller::new(reading.subscribe(), snapshots, history.clone(), counters.clone()).run());
-    tokio::spawn(sweeper::sweep_forever(reading.subscribe(), sweeps, counters.sweeps.clone()));
+    // With a thread each, no reply can hold up the poll loop, and neither can hold up the posting of alerts.
+    let reader = runtime_thread("read")?;
+    reader.spawn(sweeper::sweep_forever(reading.subscribe(), sweeps, counters.sweeps.clone()));
+    let poller = Poller::new(reading.subscribe(), snapshots, history.clone(), counters.clone(), reader);
+    runtime_thread("poll")?.spawn(poller.run());
     tokio::spawn(alerts::post_forever(posting.subscribe(), feed.clone(), counters.deliveries.clone()));
     tokio::spawn(history::keep_forever(history.clone(), feed.snapshots.clone(), outputs.subscribe()));
     // Ready does not wait for Keystone: an outage there must not fail the unit's start.
@@ -119,6 +123,14 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
     history.keep(&feed.snapshot(), &outputs.borrow());
     tracing::info!("stopped");
     Ok(0)
+}
+
+/// A runtime that runs on a thread of its own until the process ends.
+fn runtime_thread(name: &str) -> Result<Handle> {
+    let runtime = Builder::new_current_thread().enable_all().max_blocking_threads(8).build()?;
+    let handle = runtime.handle().clone();
+    std::thread::Builder::new().name(name.into()).spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(handle)
 }
 
 /// Ends at SIGTERM or SIGINT.

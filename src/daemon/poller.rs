@@ -3,49 +3,66 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
-use super::Reading;
-use super::looks::{Errand, Look, Sight};
-use super::sight::{Lookout, View};
-use super::systemd;
-use super::tracked::Context;
+use super::known::Context;
+use super::lister::{ListResult, Lister};
+use super::reads::{Read, ReadResult};
 use super::tracker::Tracker;
+use super::{Reading, systemd};
 use crate::cloud::Result;
+use crate::cloud::heat::Listed;
+use crate::model::observation::Engines;
 use crate::model::snapshot::{Blind, BlindReason, Health, Snapshot};
 use crate::outputs::history::History;
 use crate::outputs::metrics::Counters;
+use crate::schedule::ReadRequest;
 use crate::time::Time;
 use crate::watch::stacks::Watcher;
 
 const JITTER: f64 = 0.1;
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// However short the interval, a poll's looks get this long before the next list is fetched.
-const LEAST_TIME_FOR_LOOKS: Duration = Duration::from_secs(2);
+/// However short the interval, a poll's reads get this long before the next list is fetched.
+const LEAST_TIME_FOR_READS: Duration = Duration::from_secs(2);
 /// During a long poll, publishing takes at most this share of the time.
 const REST_PER_PUBLISH: u32 = 200;
 
 pub struct Poller {
     setups: watch::Receiver<Arc<Reading>>,
-    history: Arc<History>,
     snapshots: watch::Sender<Arc<Snapshot>>,
+    history: Arc<History>,
     counters: Counters,
+    /// Stacks are read on this other thread, so that no reply, however large, holds up the loop.
+    reader: Handle,
+    /// None when only load balancers are watched.
     watcher: Option<Arc<Watcher>>,
     tracker: Tracker,
     health: Health,
-    /// None while a list is being fetched.
-    lookout: Option<Lookout>,
-    listing: JoinSet<(Lookout, View)>,
-    looks: JoinSet<(Look, Result<Sight>)>,
-    urgent_looks: usize,
-    next_poll: Instant,
+    engines: Option<Engines>,
+    phase: Phase,
+    listing: JoinSet<(Lister, ListResult)>,
+    reads: JoinSet<Answer>,
     poll_began: Instant,
-    /// Set from when a poll's list has come until its looks are done: when they must give way to the next poll.
-    looks_until: Option<Instant>,
+    next_poll: Instant,
     has_news: bool,
     next_publish: Instant,
+}
+
+enum Phase {
+    /// The list of running stacks is being fetched.
+    Listing,
+    /// The list has come. Its reads go on until they are done, or else until this time and the next poll.
+    Reading(Lister, Instant),
+    /// The poll has ended and been counted.
+    Resting(Lister),
+}
+
+enum Answer {
+    EndedStacks(Result<Vec<Listed>>),
+    Stack(Box<(Read, Result<ReadResult>)>),
 }
 
 impl Poller {
@@ -54,63 +71,74 @@ impl Poller {
         snapshots: watch::Sender<Arc<Snapshot>>,
         history: Arc<History>,
         counters: Counters,
+        reader: Handle,
     ) -> Self {
         let now = Instant::now();
+        let mut tracker = Tracker::new(&setups.borrow().settings);
+        for (id, project_id) in history.open_stacks() {
+            tracker.scheduler.ask_about(id, project_id);
+        }
+        let health = snapshots.borrow().health.clone();
         Self {
             setups,
-            history,
             snapshots,
+            history,
             counters,
+            reader,
             watcher: None,
-            tracker: Tracker::default(),
-            health: Health::default(),
-            lookout: None,
+            tracker,
+            health,
+            engines: None,
+            phase: Phase::Resting(Lister::default()),
             listing: JoinSet::new(),
-            looks: JoinSet::new(),
-            urgent_looks: 0,
-            next_poll: now,
+            reads: JoinSet::new(),
             poll_began: now,
-            looks_until: None,
+            next_poll: now,
             has_news: false,
             next_publish: now,
         }
     }
 
     pub async fn run(mut self) {
-        let mut setup = self.setups.clone();
         let period = sd_notify::watchdog_enabled().map_or(HEARTBEAT, |limit| HEARTBEAT.min(limit / 3));
         let mut heartbeat = interval(period);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         self.take_setup();
         loop {
-            let due = self.looks_until.map_or(self.next_poll, |until| until.max(self.next_poll));
+            let due = match self.phase {
+                Phase::Listing => None,
+                Phase::Reading(_, until) => Some(until.max(self.next_poll)),
+                Phase::Resting(_) => Some(self.next_poll),
+            };
             tokio::select! {
-                () = sleep_until(due), if self.lookout.is_some() && self.watcher.is_some() => self.begin_poll(),
-                Some(Ok((lookout, view))) = self.listing.join_next() => self.take_view(lookout, view),
-                Some(Ok((look, sight))) = self.looks.join_next() => self.take_sight(look, sight),
-                Ok(()) = setup.changed() => self.take_setup(),
+                () = sleep_until(due.unwrap_or(self.next_poll)), if due.is_some() && self.watcher.is_some() => self.begin_poll(),
+                Some(Ok((lister, listed))) = self.listing.join_next() => self.take_list(lister, listed),
+                Some(Ok(answer)) = self.reads.join_next() => self.take_answer(answer),
+                Ok(()) = self.setups.changed() => self.take_setup(),
                 _ = heartbeat.tick() => self.beat(),
             }
-            self.start_looks();
-            if self.urgent_looks == 0 && !self.tracker.has_urgent_work() {
+            self.start_reads();
+            if self.tracker.scheduler.is_poll_done() {
                 self.end_poll();
             }
         }
     }
 
     fn take_setup(&mut self) {
-        let setup = self.setups.borrow().clone();
-        self.watcher = setup.cloud.clone().map(|cloud| Arc::new(Watcher::new(cloud, setup.settings.clone())));
+        let setup = self.setups.borrow_and_update().clone();
+        let settings = &setup.settings;
+        self.watcher = setup.cloud.clone().map(|cloud| Arc::new(Watcher::for_daemon(cloud, settings.clone())));
         // Dropping the set cancels a list that is being fetched with the old credential.
-        (self.listing, self.lookout) = (JoinSet::new(), Some(Lookout::default()));
-        self.tracker.halt();
-        self.tracker.judge_again(&setup.settings);
+        self.listing = JoinSet::new();
+        self.phase = Phase::Resting(Lister::default());
         self.next_poll = Instant::now();
-        self.health.poll_interval_seconds = setup.settings.poll.interval.0.as_secs_f64();
-        self.health.max_lag_seconds = setup.settings.poll.max_lag.0.as_secs();
+        self.tracker.reconfigure(settings);
+        self.health.poll_interval_seconds = settings.poll.interval.0.as_secs_f64();
+        self.health.max_lag_seconds = settings.poll.max_lag.0.as_secs();
         if self.watcher.is_none() {
-            self.tracker = Tracker::default();
-            self.health = Health { ready: true, has_caught_up: true, ..Health::default() };
+            self.reads = JoinSet::new();
+            self.tracker = Tracker::new(settings);
+            self.health = Health { ready: true, has_caught_up: true, pulse: self.health.pulse.clone(), ..Health::default() };
         }
         self.health.watches_heat = self.watcher.is_some();
         self.publish();
@@ -118,67 +146,89 @@ impl Poller {
 
     fn begin_poll(&mut self) {
         self.end_poll();
-        let (Some(watcher), Some(lookout)) = (&self.watcher, self.lookout.take()) else { return };
+        let Some(watcher) = self.watcher.clone() else { return };
+        let Phase::Resting(mut lister) = std::mem::replace(&mut self.phase, Phase::Listing) else { return };
         // Daemons that started together must not stay in step.
         let jitter = 1.0 + JITTER * (2.0 * fastrand::f64() - 1.0);
         self.poll_began = Instant::now();
         self.next_poll = self.poll_began + watcher.settings.poll.interval.0.mul_f64(jitter);
-        self.listing.spawn(lookout.look(watcher.clone()));
+        self.listing.spawn(async move {
+            let listed = lister.list(&watcher).await;
+            (lister, listed)
+        });
     }
 
-    fn take_view(&mut self, lookout: Lookout, view: View) {
-        let Some(watcher) = self.watcher.clone() else { return };
-        (self.health.all_projects_visible, self.health.engines_up) = (lookout.sees_all, lookout.engines_up);
-        self.health.has_caught_up = lookout.has_caught_up;
-        self.lookout = Some(lookout);
-        match view.running {
-            Some(running) => self.tracker.take_list(running, view.missed, view.fault.is_none(), &watcher),
-            None => self.tracker.halt(),
+    fn take_list(&mut self, lister: Lister, listed: ListResult) {
+        let Some(watcher) = &self.watcher else { return };
+        self.health.all_projects_visible = lister.sees_all;
+        self.health.engines_up = lister.engines.map(|engines| engines.up);
+        if lister.engines.is_some() && lister.engines != self.engines {
+            self.engines = lister.engines;
+            self.tracker.scheduler.ask_all_again();
         }
-        self.set_blind(view.fault);
+        match listed.running {
+            Some(running) => self.tracker.take_list(running, listed.fault.is_none(), watcher),
+            None => self.tracker.scheduler.list_failed(),
+        }
+        self.set_blind(listed.fault);
         // Listing gets at most half of the time, however many stacks there are.
-        self.looks_until = Some(Instant::now() + LEAST_TIME_FOR_LOOKS.max(self.poll_began.elapsed()));
+        self.phase = Phase::Reading(lister, Instant::now() + LEAST_TIME_FOR_READS.max(self.poll_began.elapsed()));
         self.has_news = true;
     }
 
     fn set_blind(&mut self, fault: Option<(BlindReason, String)>) {
         let before = self.health.blind.take();
-        match (&before, &fault) {
-            (Some(old), Some((reason, _))) if old.reason == *reason => {}
-            (_, Some((reason, detail))) => tracing::error!(reason = <&str>::from(reason), "blind ({reason}): {detail}"),
-            (Some(_), None) => tracing::info!("Heat can be seen again"),
-            (None, None) => {}
+        let Some((reason, detail)) = fault else {
+            if before.is_some() {
+                tracing::info!("Heat can be seen again");
+            }
+            self.health.last_poll_success = Some(Time::now());
+            return;
+        };
+        if before.as_ref().is_none_or(|old| old.reason != reason) {
+            tracing::error!(reason = <&str>::from(reason), "blind ({reason}): {detail}");
         }
         let since = before.map_or_else(Time::now, |old| old.since);
-        self.health.blind = fault.map(|(reason, detail)| Blind { reason, detail: detail.into(), since });
-        self.health.ready &= self.health.blind.is_none();
-        if self.health.blind.is_none() {
-            self.health.last_poll_success = Some(Time::now());
+        self.health.blind = Some(Blind { reason, detail: detail.into(), since });
+        self.health.ready = false;
+    }
+
+    fn start_reads(&mut self) {
+        let Some(watcher) = &self.watcher else { return };
+        while let Some(request) = self.tracker.scheduler.next_read() {
+            let watcher = watcher.clone();
+            match request {
+                ReadRequest::EndedStacks => {
+                    self.reads.spawn_on(async move { Answer::EndedStacks(watcher.list_ended().await) }, &self.reader)
+                }
+                ReadRequest::Stack(id, kind) => {
+                    let read = self.tracker.read_of(id, kind);
+                    let answer = async move {
+                        let result = Box::pin(read.make(&watcher)).await;
+                        Answer::Stack(Box::new((read, result)))
+                    };
+                    self.reads.spawn_on(answer, &self.reader)
+                }
+            };
         }
     }
 
-    fn start_looks(&mut self) {
+    fn take_answer(&mut self, answer: Answer) {
         let Some(watcher) = &self.watcher else { return };
-        while self.looks.len() < watcher.settings.poll.concurrency.0
-            && let Some(look) = self.tracker.next_look(self.looks.is_empty())
-        {
-            self.urgent_looks += usize::from(look.errand != Errand::FillTimeline);
-            self.looks.spawn(look.take(watcher.clone()));
+        match answer {
+            Answer::EndedStacks(listed) => self.tracker.take_ended_list(listed, watcher),
+            Answer::Stack(answer) => {
+                let (read, result) = *answer;
+                let context = Context { watcher, history: &self.history, counters: &self.counters };
+                self.tracker.take_result(read, result, &context);
+            }
         }
-    }
-
-    fn take_sight(&mut self, look: Look, sight: Result<Sight>) {
-        self.urgent_looks -= usize::from(look.errand != Errand::FillTimeline);
-        let Some(watcher) = &self.watcher else { return };
-        let context = Context { watcher, memory: &self.history, counters: &self.counters };
-        self.tracker.take_sight(look, sight, self.health.blind.is_none(), &context);
         self.has_news = true;
     }
 
     fn end_poll(&mut self) {
-        if self.looks_until.take().is_none() {
-            return;
-        }
+        let Phase::Reading(lister, _) = &mut self.phase else { return };
+        self.phase = Phase::Resting(std::mem::take(lister));
         let is_ok = self.health.blind.is_none();
         self.health.ready = is_ok;
         self.health.polls += 1;
@@ -189,28 +239,44 @@ impl Poller {
     }
 
     fn beat(&mut self) {
-        self.health.pulse.beat(std::time::Instant::now());
-        if self.has_news && Instant::now() >= self.next_publish {
+        self.health.pulse.beat(Instant::now().into_std());
+        // The lag grows with no news at all while a read or a list hangs.
+        let may_be_lagging = !matches!(self.phase, Phase::Resting(_));
+        if (self.has_news || may_be_lagging) && Instant::now() >= self.next_publish {
             self.publish();
         }
         systemd::alive(&self.snapshots.borrow(), self.counters.reload_success.get() == 0);
     }
 
+    /// How late the latest verdict is. A list that has not come by the time of the next makes every verdict late.
+    fn lag(&self, watcher: &Watcher) -> Duration {
+        let of_reads = self.tracker.scheduler.lag(self.tracker.now(watcher));
+        if matches!(self.phase, Phase::Listing) { of_reads.max(self.next_poll.elapsed()) } else { of_reads }
+    }
+
     fn publish(&mut self) {
         let began = Instant::now();
-        if let Some(cloud) = self.watcher.as_ref().map(|watcher| &watcher.cloud) {
+        let was_behind = self.health.behind().is_some();
+        if let Some(watcher) = &self.watcher {
+            let (cloud, scheduler) = (&watcher.cloud, &self.tracker.scheduler);
             let token = cloud.current_token();
             self.health.token_expires_at = token.as_ref().map(|token| token.expires_at);
-            let region = token.map(|token| token.region.clone()).or_else(|| cloud.configured_region.clone());
-            self.health.region = region.unwrap_or_else(|| self.health.region.clone());
+            if let Some(region) = token.map(|token| token.region.clone()).or_else(|| cloud.configured_region.clone()) {
+                self.health.region = region;
+            }
             self.health.clock_skew_seconds = cloud.clock.skew().unwrap_or(self.health.clock_skew_seconds);
+            self.health.has_caught_up = scheduler.has_caught_up();
+            self.health.unreadable = u32::try_from(scheduler.unreadable()).unwrap_or(u32::MAX);
+            self.health.lag_seconds = self.lag(watcher).as_secs();
         }
-        (self.health.unreadable, self.health.lag_seconds) = (self.tracker.unreadable(), self.tracker.lag().as_secs());
-        self.snapshots.send_replace(Arc::new(Snapshot {
-            health: self.health.clone(),
-            stacks: self.tracker.entries(),
-            undecided: Vec::new(),
-        }));
-        (self.has_news, self.next_publish) = (false, began + began.elapsed() * REST_PER_PUBLISH);
+        match (was_behind, self.health.behind()) {
+            (false, Some(_)) => tracing::warn!("behind: some verdicts are {} s late", self.health.lag_seconds),
+            (true, None) => tracing::info!("no longer behind"),
+            _ => {}
+        }
+        let (stacks, undecided) = self.tracker.entries();
+        self.snapshots.send_replace(Arc::new(Snapshot { health: self.health.clone(), stacks, undecided }));
+        self.has_news = false;
+        self.next_publish = began + began.elapsed() * REST_PER_PUBLISH;
     }
 }

@@ -1,5 +1,7 @@
 //! Tells systemd how we are. Outside systemd these do nothing.
 
+use std::time::Duration;
+
 use sd_notify::{NotifyState, notify};
 
 use crate::model::snapshot::Snapshot;
@@ -37,6 +39,9 @@ fn status_line(snapshot: &Snapshot, now: Time) -> String {
     }
     match (&health.blind, health.last_poll_success) {
         (Some(blind), _) => format!("blind for {}: {}", span(now.since(blind.since)), blind.detail),
+        (None, _) if health.behind().is_some() => {
+            format!("behind by {}: {}", span(Duration::from_secs(health.lag_seconds)), tally(snapshot.reports()))
+        }
         (None, Some(last)) => format!("{}, last poll {} ago", tally(snapshot.reports()), span(now.since(last))),
         (None, None) => "waiting for the first poll".to_owned(),
     }

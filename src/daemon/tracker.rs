@@ -1,179 +1,147 @@
-//! All the stacks that the daemon knows, and the queue of looks. It does no I/O: lists and looks are handed to it.
+//! All the stacks that the daemon knows. It tells the scheduler what was read, and turns its requests into reads.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::looks::{Errand, Look, Sight};
-use super::tracked::{Context, Tracked};
+use super::known::{Context, Known};
+use super::reads::{Read, ReadResult};
 use crate::cloud::Result;
 use crate::cloud::heat::Listed;
-use crate::judge;
 use crate::model::snapshot::Entry;
-use crate::schedule::order::{self, Claim, Urgency};
+use crate::schedule::{Limits, Now, Outcome, ReadKind, Row, Scheduler, Standing};
 use crate::settings::Settings;
 use crate::text::Text;
-use crate::time::Time;
-use crate::watch::stacks::Watcher;
-use crate::watch::stacks::listing::Running;
+use crate::watch::stacks::{StackRead, Watcher};
+use crate::watch::stacks::listing::{Running, RunningStacks, fingerprint};
 
-#[derive(Default)]
 pub struct Tracker {
-    stacks: HashMap<Text, Box<Tracked>>,
-    queue: VecDeque<Claim>,
-    /// Counts only polls that got a list.
-    poll: u64,
-    /// When each project was last served, as a count of looks.
-    turns: HashMap<Text, u64>,
-    looks: u64,
+    pub scheduler: Scheduler,
+    stacks: HashMap<Text, Box<Known>>,
+    started: Instant,
+}
+
+fn limits(settings: &Settings) -> Limits {
+    Limits {
+        concurrency: settings.poll.concurrency.0,
+        failed_for: settings.verdict.failed_for.0,
+        default_timeout: settings.stacks.default_timeout.0,
+    }
+}
+
+fn row_to_schedule(row: &Listed, fingerprint: u64) -> Row {
+    let (id, project_id) = (row.stack.id.clone(), row.project_id.clone());
+    Row { id, project_id, started_at: row.started_at, fingerprint, is_nested: row.parent.is_some() }
 }
 
 impl Tracker {
-    /// Takes a list. Unless it `is_whole`, the stacks that it lacks are left as they are.
-    pub fn take_list(&mut self, running: Vec<Running>, missed: Vec<Listed>, is_whole: bool, watcher: &Watcher) {
-        self.poll += 1;
-        if is_whole {
-            self.stacks.values_mut().for_each(|tracked| tracked.fingerprint = None);
-        } else {
-            self.halt();
-        }
-        let rows = missed
-            .into_iter()
-            .map(|row| (row, None))
-            .chain(running.into_iter().map(|root| (root.row, Some(root.fingerprint))));
-        let mut listed = std::collections::HashSet::new();
-        for (row, fingerprint) in rows {
-            listed.extend((!is_whole).then(|| row.stack.id.clone()));
-            let tracked =
-                self.stacks.entry(row.stack.id.clone()).or_insert_with(|| Box::new(Tracked::new(&row, watcher)));
-            (tracked.row, tracked.fingerprint) = (row, fingerprint);
-        }
-        let (now, settings) = (watcher.now(), &*watcher.settings);
-        self.stacks.retain(|_, tracked| tracked.is_busy || !tracked.is_over(now, watcher));
-        let mut claims = Vec::new();
-        for (id, tracked) in self.stacks.iter_mut().filter(|(_, tracked)| !tracked.is_busy) {
-            tracked.errand = tracked.next_errand(self.poll, now).filter(|_| is_whole || listed.contains(id));
-            let Some(errand) = tracked.errand else {
-                tracked.due_since = None;
-                continue;
-            };
-            let is_spare = errand == Errand::FillTimeline;
-            let since =
-                if is_spare { self.poll } else { tracked.due_since.get_or_insert((self.poll, Instant::now())).0 };
-            let urgency = if is_spare { Urgency::Spare } else { tracked.urgency(now, settings) };
-            claims.push(Claim {
-                stack_id: id.clone(),
-                project_id: tracked.row.project_id.clone(),
-                urgency,
-                waited: self.poll - since,
-            });
-        }
-        if claims.iter().all(|claim| claim.waited == 0) {
-            self.turns.clear();
-        }
-        self.queue = order::order(claims, &self.turns);
+    pub fn new(settings: &Settings) -> Self {
+        Self { scheduler: Scheduler::new(limits(settings)), stacks: HashMap::new(), started: Instant::now() }
     }
 
-    /// Nothing more is started until the next list.
-    pub fn halt(&mut self) {
-        self.queue.clear();
-        self.stacks.values_mut().for_each(|tracked| tracked.is_unconfirmed = true);
+    pub fn now(&self, watcher: &Watcher) -> Now {
+        Now { cloud: watcher.now(), uptime: self.started.elapsed() }
     }
 
-    /// Spare work is given out only if `is_idle`, so that it never takes more than one of the places for looks.
-    pub fn next_look(&mut self, is_idle: bool) -> Option<Look> {
-        let claim = self.queue.pop_front_if(|claim| is_idle || claim.urgency != Urgency::Spare)?;
-        let tracked = self.stacks.get_mut(&claim.stack_id)?;
-        tracked.is_busy = true;
-        self.looks += 1;
-        self.turns.insert(claim.project_id, self.looks);
-        let fingerprint = tracked.fingerprint.unwrap_or_default();
-        Some(Look {
-            errand: tracked.errand.take()?,
-            row: tracked.row.clone(),
-            previous: tracked.seen.clone(),
-            fingerprint,
-        })
-    }
-
-    pub fn has_urgent_work(&self) -> bool {
-        self.queue.front().is_some_and(|claim| claim.urgency != Urgency::Spare)
-    }
-
-    /// `can_see` is false while Heat's word that a stack does not exist is not to be believed.
-    pub fn take_sight(&mut self, look: Look, sight: Result<Sight>, can_see: bool, context: &Context) {
-        let id = &look.row.stack.id;
-        let Some(tracked) = self.stacks.get_mut(id) else { return };
-        tracked.is_busy = false;
-        if look.errand == Errand::FillTimeline {
-            // It says nothing of the present, so the report stays as it is.
-            if let Ok(Sight::Quiet(seen)) = sight {
-                tracked.seen = Some(*seen);
+    pub fn reconfigure(&mut self, settings: &Settings) {
+        self.scheduler.reconfigure(limits(settings));
+        self.stacks.retain(|id, known| {
+            let is_watched = |read: &StackRead| settings.stacks.watches(read.observation.stack.identity());
+            if !known.read.as_ref().is_none_or(is_watched) {
+                self.scheduler.forget(id);
+            } else if let Some(summary) = known.judge_again(settings.rules()) {
+                self.scheduler.judged_again(id, summary);
             }
+            self.scheduler.keeps(id)
+        });
+    }
+
+    /// Unless the list `is_whole`, the stacks that it lacks are left as they are.
+    pub fn take_list(&mut self, running: RunningStacks, is_whole: bool, watcher: &Watcher) {
+        let mut rows = Vec::with_capacity(running.roots.len());
+        for Running { row, fingerprint } in running.roots.into_iter().chain(running.nested) {
+            rows.push(row_to_schedule(&row, fingerprint));
+            self.stacks.entry(row.stack.id.clone()).or_default().listed(row, watcher);
+        }
+        for id in self.scheduler.listed(rows, is_whole, self.now(watcher)) {
+            self.stacks.remove(&id);
+        }
+    }
+
+    pub fn take_ended_list(&mut self, listed: Result<Vec<Listed>>, watcher: &Watcher) {
+        if let Err(error) = &listed {
+            let what = format_args!("cannot list the stacks that ended lately, so no alert resolves yet: {error}");
+            watcher.cloud.counters.went_on_without("catch_up", what);
+        }
+        let rows = listed.as_ref().ok().map(|rows| rows.iter().map(|row| row_to_schedule(row, fingerprint(row))).collect());
+        self.scheduler.ended_stacks_listed(rows, self.now(watcher));
+        for row in listed.into_iter().flatten().filter(|row| self.scheduler.keeps(&row.stack.id)) {
+            let known = self.stacks.entry(row.stack.id.clone()).or_default();
+            if known.report.is_none() {
+                known.row = Some(row);
+            }
+        }
+    }
+
+    pub fn read_of(&self, id: Text, kind: ReadKind) -> Read {
+        let known = self.stacks.get(&id);
+        let (row, previous) = known.map(|known| (known.row.clone(), known.read.clone())).unwrap_or_default();
+        Read { id, kind, row, previous }
+    }
+
+    pub fn take_result(&mut self, read: Read, result: Result<ReadResult>, context: &Context) {
+        let Read { id, kind, row, .. } = read;
+        let now = self.now(context.watcher);
+        if !self.scheduler.keeps(&id) {
+            self.scheduler.read_ended(&id, Outcome::OfNoInterest, now);
             return;
         }
-        (tracked.looked_in, tracked.due_since) = (self.poll, None);
-        match sight {
-            Ok(Sight::Read(seen)) => {
-                (tracked.walked_fingerprint, tracked.changed_in) = (look.fingerprint, self.poll);
-                tracked.absorb(*seen, context);
+        let name = row.as_ref().map_or("a stack", |row| &row.stack.name);
+        let counters = &context.watcher.cloud.counters;
+        let is_of_now = kind != ReadKind::FillTimeline;
+        let known = self.stacks.entry(id.clone()).or_default();
+        let outcome = match result {
+            Ok(ReadResult::Changed(read)) => Outcome::Changed(known.take(read, is_of_now, context)),
+            Ok(ReadResult::Unchanged(read)) => Outcome::Unchanged(known.take(read, is_of_now, context)),
+            Ok(ReadResult::Partial(read, error)) => {
+                let (step, part) = if is_of_now { ("ending", "last state") } else { ("timeline", "timeline") };
+                counters.went_on_without(step, format_args!("cannot read the {part} of {name} ({id}): {error}"));
+                Outcome::Partial(known.take(read, is_of_now, context))
             }
-            Ok(Sight::Quiet(seen)) => tracked.absorb(*seen, context),
-            // Losing our rights in mid-look reads the same, so a whole list must have lacked the stack first.
-            Ok(Sight::Gone) if can_see && look.errand == Errand::Conclude => {
-                tracing::info!(stack_id = id.as_str(), "{} ({id}) is gone from Heat", look.row.stack.name);
-                self.stacks.remove(id);
+            Ok(ReadResult::OfNoInterest) => {
+                **known = Known::default();
+                known.row.clone_from(&row);
+                Outcome::OfNoInterest
             }
-            Ok(Sight::Gone) => tracked.failures += 1,
+            Ok(ReadResult::Gone) => Outcome::Gone,
             Err(error) => {
-                if tracked.failures == 0 {
-                    tracing::warn!(stack_id = id.as_str(), "cannot read {} ({id}): {error}", look.row.stack.name);
+                counters.count_error("stack");
+                if !self.scheduler.is_unreadable(&id) {
+                    tracing::warn!(stack_id = id.as_str(), "cannot read {name} ({id}): {error}");
                 }
-                tracked.failures += 1;
-                Arc::make_mut(&mut tracked.report).note_unreadable(&error);
+                if let Some(report) = known.report.as_mut().filter(|report| !report.verdict.has_ended()) {
+                    Arc::make_mut(report).note_unreadable(&error);
+                }
+                Outcome::Failed
+            }
+        };
+        if !self.scheduler.read_ended(&id, outcome, now) {
+            tracing::info!(stack_id = id.as_str(), "{name} ({id}) is gone from Heat");
+            self.stacks.remove(&id);
+        }
+    }
+
+    /// The stacks that have a report, worst first, and the ids of those that may yet need one.
+    pub fn entries(&self) -> (Vec<Entry>, Vec<Text>) {
+        let (mut entries, mut undecided) = (Vec::with_capacity(self.stacks.len()), Vec::new());
+        for (id, standing) in self.scheduler.standings().filter(|(_, standing)| *standing != Standing::Hidden) {
+            match self.stacks.get(id).and_then(|known| known.entry(standing != Standing::Current)) {
+                Some(entry) => entries.push(entry),
+                None => undecided.push(id.clone()),
             }
         }
-    }
-
-    /// After a reload: the same observations under the new settings.
-    pub fn judge_again(&mut self, settings: &Settings) {
-        for tracked in self.stacks.values_mut() {
-            let Some(seen) = &mut tracked.seen else { continue };
-            let mut report = judge::judge(&seen.observation, tracked.report.observed_at, settings.rules());
-            judge::remember(&mut report, &tracked.report);
-            seen.evidence_at = Time::default();
-            seen.is_settled &= !seen.is_summary_only;
-            tracked.report = Arc::new(report);
-        }
-    }
-
-    /// Worst first.
-    pub fn entries(&self) -> Vec<Entry> {
-        let entry = |tracked: &Tracked| Entry {
-            report: tracked.report.clone(),
-            observation: tracked.seen.as_ref().map(|seen| seen.observation.clone()),
-            may_be_worse: false,
-            is_stale: tracked.failures > 0
-                || (tracked.fingerprint.is_none() && tracked.can_change())
-                || (tracked.is_unconfirmed && tracked.can_change())
-                || tracked.seen.is_none()
-                || tracked.due_since.is_some_and(|(poll, _)| poll + 1 < self.poll),
-        };
-        let mut entries: Vec<Entry> = self.stacks.values().map(|tracked| entry(tracked)).collect();
         entries.sort_by_cached_key(|entry| entry.report.rank());
-        entries
-    }
-
-    pub fn unreadable(&self) -> u32 {
-        self.stacks.values().map(|tracked| u32::from(tracked.failures > 0)).sum()
-    }
-
-    /// Counts only looks that an earlier poll had to leave.
-    pub fn lag(&self) -> Duration {
-        let left_over =
-            self.stacks.values().filter_map(|tracked| tracked.due_since).filter(|(poll, _)| *poll < self.poll);
-        left_over.map(|(_, since)| since.elapsed()).max().unwrap_or_default()
+        (entries, undecided)
     }
 }

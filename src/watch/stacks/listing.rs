@@ -1,63 +1,93 @@
-//! The lists: what runs, what has just ended, and whether we are shown everything.
+//! The lists: what runs, and what may have failed lately.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
+use super::nesting::MAX_NESTING;
 use super::replay::failure_before;
 use super::walk::set_times;
 use super::{Watcher, each};
 use crate::cloud::heat::Listed;
 use crate::cloud::{Limit, Result, if_found};
 use crate::model::observation::Engines;
-use crate::model::status::{Action, Status};
+use crate::model::status::Status;
 use crate::text::Text;
 
-const MAX_NESTING: usize = 32;
-/// For each list of ended stacks read at start.
+/// For each list of ended stacks.
 const MAX_ENDED: usize = 200;
 /// The list does not say when an action ended, so those that began this long ago are asked.
 const LONGEST_ACTION: Duration = Duration::from_secs(24 * 3600);
+const RUNNING: [(&str, &str); 2] = [("status", "IN_PROGRESS"), ("show_nested", "true")];
 
 pub struct RunningStacks {
+    /// Those that are watched.
     pub roots: Vec<Running>,
+    /// Nested stacks whose parents are not running. Some of them act alone.
+    pub nested: Vec<Running>,
     /// What the rows prove about our rights, if there were any.
     pub sees_all: Option<bool>,
 }
 
 pub struct Running {
     pub row: Listed,
-    /// Changes when the root or any of its nested stacks starts or ends an action.
+    /// Changes when the stack, or one that runs below it, starts or ends an action.
     pub fingerprint: u64,
 }
 
+/// Changes with the row's action or status.
+pub fn fingerprint(row: &Listed) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((&row.stack.id, row.action, row.status, row.started_at))
+}
+
+/// The rows whose parent is not among them, each with the fingerprint of all that is below it.
+fn topmost(rows: Vec<Listed>) -> Vec<Running> {
+    let index: HashMap<&Text, usize> = rows.iter().enumerate().map(|(at, row)| (&row.stack.id, at)).collect();
+    let parents: Vec<Option<usize>> = rows.iter().map(|row| index.get(row.parent.as_ref()?).copied()).collect();
+    let mut fingerprints = vec![0; rows.len()];
+    for (at, row) in rows.iter().enumerate() {
+        let top = std::iter::successors(Some(at), |&at| parents[at]).take(MAX_NESTING).last().unwrap_or(at);
+        fingerprints[top] ^= fingerprint(row);
+    }
+    let tops = rows.into_iter().zip(fingerprints).zip(parents).filter(|(_, parent)| parent.is_none());
+    tops.map(|((row, fingerprint), _)| Running { row, fingerprint }).collect()
+}
+
 impl Watcher {
-    /// Every watched root stack that is running, in one request for each thousand stacks.
+    /// In one request for each thousand running stacks.
     pub async fn list_running(&self) -> Result<RunningStacks> {
-        let rows = self.heat().stacks(&[("status", "IN_PROGRESS"), ("show_nested", "true")]).await?;
+        let rows = self.heat().stacks(&RUNNING).await?;
         let sees_all = rows.first().map(|row| row.seen_as_admin);
-        let parents: HashMap<&Text, &Text> =
-            rows.iter().filter_map(|row| Some((&row.stack.id, row.parent.as_ref()?))).collect();
-        let mut fingerprints: HashMap<Text, u64> = HashMap::new();
-        for row in &rows {
-            let chain = std::iter::successors(Some(&row.stack.id), |id| parents.get(id).copied());
-            let sum = fingerprints.entry(chain.take(MAX_NESTING).last().unwrap_or(&row.stack.id).clone()).or_default();
-            *sum ^=
-                BuildHasherDefault::<DefaultHasher>::default().hash_one((&row.stack.id, row.action, row.started_at));
-        }
-        let roots = self.watched(rows.into_iter().filter(|row| row.parent.is_none()).collect()).await;
-        let roots = roots.into_iter().map(|row| Running { fingerprint: fingerprints[&row.stack.id], row }).collect();
-        Ok(RunningStacks { roots, sees_all })
+        let (mut roots, nested): (Vec<_>, Vec<_>) = topmost(rows).into_iter().partition(|top| top.row.parent.is_none());
+        self.name_projects(roots.iter().map(|root| &root.row).collect()).await;
+        roots.retain(|root| self.watches(&root.row));
+        Ok(RunningStacks { roots, nested, sees_all })
     }
 
-    async fn watched(&self, mut rows: Vec<Listed>) -> Vec<Listed> {
+    /// One project's nested stacks that run while their parents do not.
+    pub(super) async fn list_running_in(&self, project_id: &str) -> Result<Vec<Running>> {
+        let mut tops = topmost(self.heat().stacks(&[&RUNNING[..], &[("tenant", project_id)]].concat()).await?);
+        tops.retain(|top| top.row.parent.is_some());
+        Ok(tops)
+    }
+
+    pub(super) async fn watched(&self, mut roots: Vec<Listed>) -> Vec<Listed> {
+        self.name_projects(roots.iter().collect()).await;
+        roots.retain(|row| self.watches(row));
+        roots
+    }
+
+    fn watches(&self, root: &Listed) -> bool {
+        self.settings.stacks.watches(self.outline(root).0.identity())
+    }
+
+    /// Learns their projects' names, if the settings go by those.
+    async fn name_projects(&self, rows: Vec<&Listed>) {
         let stacks = &self.settings.stacks;
         if stacks.filters_by_project() && stacks.names_projects() {
             let projects: HashSet<&Text> = rows.iter().map(|row| &row.project_id).collect();
             each(projects.into_iter().map(|id| self.project_name(id)).collect()).await;
         }
-        rows.retain(|row| stacks.watches(self.outline(row).0.identity()));
-        rows
     }
 
     /// Also keeps them as evidence.
@@ -67,55 +97,70 @@ impl Watcher {
         Ok(engines)
     }
 
-    /// The watched stacks that failed within `verdict.failed_for`, even if rolled back or deleted since.
-    pub async fn recently_failed(&self) -> Result<Vec<Listed>> {
-        let now = self.now();
-        let window = self.settings.verdict.failed_for.0;
-        let newest_first = |key| [("sort_keys", key), ("sort_dir", "desc"), ("show_deleted", "true")];
-        let lists = [
-            [[("status", "FAILED"), ("action", "CREATE")].as_slice(), &newest_first("creation_time")].concat(),
-            [[("status", "FAILED")].as_slice(), &newest_first("updated_time")].concat(),
-            [
-                [("status", "COMPLETE"), ("action", "ROLLBACK"), ("action", "DELETE"), ("action", "UPDATE")].as_slice(),
-                &newest_first("updated_time"),
-            ]
-            .concat(),
-        ];
-        let mut candidates: HashMap<Text, Listed> = HashMap::new();
-        for filters in lists {
-            let mut rows = self.heat().first_stacks(&filters, MAX_ENDED).await?;
-            // A later action begins after the failure that it follows.
-            rows.retain(|row| {
-                now.since(row.started_at)
-                    <= window + if row.status == Status::Failed { LONGEST_ACTION } else { Duration::ZERO }
-            });
-            if rows.len() == MAX_ENDED {
-                self.cloud.counters.cut(Limit::EndedStacks);
-            }
-            candidates
-                .extend(rows.into_iter().filter(|row| row.parent.is_none()).map(|row| (row.stack.id.clone(), row)));
+    /// The stacks that may have failed within `verdict.failed_for`, even if rolled back or deleted since.
+    pub async fn list_ended(&self) -> Result<Vec<Listed>> {
+        let failed = ("status", "FAILED");
+        let followed = [("status", "COMPLETE"), ("action", "ROLLBACK"), ("action", "DELETE"), ("action", "UPDATE")];
+        let mut roots = HashMap::new();
+        for (filters, newest_by) in [
+            (&[failed, ("action", "CREATE")][..], "creation_time"),
+            (&[failed], "updated_time"),
+            (&followed, "updated_time"),
+        ] {
+            let rows = self.recent_rows(filters, newest_by).await?;
+            roots.extend(rows.into_iter().filter(|row| row.parent.is_none()).map(|row| (row.stack.id.clone(), row)));
         }
-        let mut recent = Vec::new();
-        for row in self.watched(candidates.into_values().collect()).await {
-            let own_events = match if_found(self.own_events(&row).await) {
-                Ok(events) => events.unwrap_or_default(),
-                // One unreadable stack must not hold back the rest. It is read, and counted, like any other.
-                Err(_) if row.status == Status::Failed || row.action == Action::Rollback => {
-                    recent.push(row);
-                    continue;
-                }
-                Err(error) => return Err(error),
-            };
-            let mut run = self.outline(&row).1;
-            set_times(&mut run, &row, &own_events);
-            let failed_at = run
-                .ended_at
-                .filter(|_| run.status == Status::Failed)
-                .or_else(|| Some(failure_before(&run, &own_events)?.1.at));
-            if failed_at.is_some_and(|at| now.since(at) <= window) {
-                recent.push(row);
-            }
+        // A group scales by an update. One whose parent has failed too is part of that failure.
+        let updates = self.recent_rows(&[failed, ("action", "UPDATE"), ("show_nested", "true")], "updated_time").await?;
+        let nested = topmost(updates).into_iter().map(|top| top.row).filter(|row| row.parent.is_some());
+        Ok(self.watched(roots.into_values().collect()).await.into_iter().chain(nested).collect())
+    }
+
+    async fn recent_rows(&self, filters: &[(&str, &str)], newest_by: &str) -> Result<Vec<Listed>> {
+        let order = [("sort_keys", newest_by), ("sort_dir", "desc"), ("show_deleted", "true")];
+        let mut rows = self.heat().first_stacks(&[filters, &order].concat(), MAX_ENDED).await?;
+        let (now, window) = (self.now(), self.settings.verdict.failed_for.0);
+        // A later action begins after the failure that it follows.
+        rows.retain(|row| {
+            let length = if row.status == Status::Failed { LONGEST_ACTION } else { Duration::ZERO };
+            now.since(row.started_at) <= window + length
+        });
+        if rows.len() == MAX_ENDED {
+            self.cloud.counters.cut(Limit::EndedStacks);
         }
-        Ok(recent)
+        Ok(rows)
+    }
+
+    /// Whether one of those did fail within `verdict.failed_for`. It takes one request.
+    pub async fn has_failed_lately(&self, row: &Listed) -> Result<bool> {
+        let own_events = if_found(self.own_events(row).await)?.unwrap_or_default();
+        let mut run = self.outline(row).1;
+        set_times(&mut run, row, &own_events);
+        let own_failure = if run.status == Status::Failed { run.ended_at } else { None };
+        let failed_at = own_failure.or_else(|| Some(failure_before(&run, &own_events)?.1.at));
+        Ok(failed_at.is_some_and(|at| self.now().since(at) <= self.settings.verdict.failed_for.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cloud::heat::StackRef;
+
+    fn tops(rows: &[(&str, Option<&str>)]) -> Vec<(String, u64)> {
+        let row = |&(id, parent): &(&str, Option<&str>)| Listed {
+            stack: StackRef { id: id.into(), name: id.into() },
+            parent: parent.map(Text::new),
+            ..Listed::default()
+        };
+        topmost(rows.iter().map(row).collect()).iter().map(|top| (top.row.stack.id.to_string(), top.fingerprint)).collect()
+    }
+
+    #[test]
+    fn a_stack_whose_parent_is_at_rest_is_a_top_and_only_its_own_members_change_it() {
+        let before = tops(&[("root", None), ("group", Some("resting")), ("member", Some("group"))]);
+        let after = tops(&[("root", None), ("group", Some("resting"))]);
+        assert_eq!((before[0].0.as_str(), before[1].0.as_str(), before.len()), ("root", "group", 2));
+        assert!(before[0] == after[0] && before[1] != after[1]);
     }
 }

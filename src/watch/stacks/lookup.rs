@@ -1,4 +1,4 @@
-//! Finds the root stacks that an operator means by a name, an id or a Magnum cluster's UUID.
+//! Finds the stacks that an operator means by a name, an id or a Magnum cluster's UUID.
 
 use super::{Watcher, each};
 use crate::cloud::heat::Listed;
@@ -6,7 +6,6 @@ use crate::cloud::{Result, if_found};
 use crate::model::status::Status;
 use crate::text;
 
-const MAX_NESTING: usize = 32;
 const MAX_NAMESAKES: usize = 100;
 /// A cluster's UUID is only in its stacks' parameters, which cost a request for each stack.
 pub const MAX_SEARCHED: usize = 2000;
@@ -21,8 +20,8 @@ pub enum Found {
     Stack(Listed),
     /// Several stacks have this name.
     Namesakes(Vec<Listed>),
-    /// A cluster's own stack and those of its node groups.
-    Cluster(Vec<Listed>),
+    /// A cluster's own stack and those of its node groups, or a root and the nested stacks that act below it.
+    Several(Vec<Listed>),
 }
 
 impl Watcher {
@@ -30,8 +29,10 @@ impl Watcher {
         let given = given.trim();
         let is_uuid = text::is_uuid(given);
         if is_uuid && let Some(row) = self.heat().stack_by_id(&given.to_lowercase()).await? {
-            return Ok(Found::Stack(self.root_of(row).await?));
+            return self.operations_of(&row).await;
         }
+        // Reports name a nested stack by its root and its path, and no stack's own name has a slash.
+        let given = given.split('/').next().unwrap_or(given);
         let mut named = self.heat().first_stacks(&[("name", given), ("show_nested", "true")], MAX_NAMESAKES).await?;
         // Heat's database may ignore letter case.
         if named.iter().any(|row| row.stack.name == given) {
@@ -40,18 +41,23 @@ impl Watcher {
         match named.len() {
             0 if is_uuid => self.cluster(&given.to_lowercase()).await,
             0 => Ok(Found::Nothing),
-            1 => Ok(Found::Stack(self.root_of(named.remove(0)).await?)),
+            1 => self.operations_of(&named[0]).await,
             _ => Ok(Found::Namesakes(named)),
         }
     }
 
-    async fn root_of(&self, mut row: Listed) -> Result<Listed> {
-        for _ in 0..MAX_NESTING {
-            let Some(parent) = &row.parent else { break };
-            let Some(parent) = self.heat().stack_by_id(parent).await? else { break };
-            row = parent;
+    /// The action that a stack is part of, or else those that run below it while it is at rest.
+    async fn operations_of(&self, row: &Listed) -> Result<Found> {
+        let row = self.operation_of(row).await?;
+        if row.parent.is_some() || row.status == Status::InProgress {
+            return Ok(Found::Stack(row));
         }
-        Ok(row)
+        let mut rows = self.operations_below(&row).await?;
+        if rows.is_empty() {
+            return Ok(Found::Stack(row));
+        }
+        rows.push(row);
+        Ok(Found::Several(rows))
     }
 
     async fn cluster(&self, uuid: &str) -> Result<Found> {
@@ -78,10 +84,12 @@ impl Watcher {
                 }
             }
         }
-        Ok(match found.is_empty() {
-            true if rows.len() > MAX_SEARCHED => Found::GaveUp,
-            true => Found::Nothing,
-            false => Found::Cluster(found),
+        Ok(if !found.is_empty() {
+            Found::Several(found)
+        } else if rows.len() > MAX_SEARCHED {
+            Found::GaveUp
+        } else {
+            Found::Nothing
         })
     }
 }

@@ -9,10 +9,13 @@ mod events;
 mod guests;
 pub mod listing;
 pub mod lookup;
+mod nesting;
 mod pauses;
 mod replay;
 mod rights;
+mod refresh;
 mod sample;
+mod summary;
 mod walk;
 
 use std::sync::Arc;
@@ -21,7 +24,6 @@ use futures_util::{StreamExt, stream};
 
 pub use self::access_log::check as check_access_log;
 use self::caches::Caches;
-pub use self::walk::EventScope;
 use crate::cloud::heat::{Heat, Listed, Registry};
 use crate::cloud::{self, Cloud};
 use crate::model::observation::{Observation, Profile, Run};
@@ -36,6 +38,19 @@ pub struct Watcher {
     pub cloud: Arc<Cloud>,
     pub settings: Arc<Settings>,
     caches: Caches,
+    /// It reads each stack again and again, so of a large group it reads only a sample each time.
+    takes_samples: bool,
+}
+
+/// How much of a stack a walk reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// The tree, the timeout and when each wait began: usually three requests.
+    Verdict,
+    /// Also the evidence about each wait.
+    Evidence,
+    /// Also the events of finished nested stacks.
+    Timeline,
 }
 
 /// One reading of a stack.
@@ -47,14 +62,29 @@ pub struct StackRead {
     /// False if it was read in mid-step, and may lack something that no later event will announce.
     pub is_settled: bool,
     pub evidence_at: Time,
-    /// The tree was not read, because the stack is abandoned.
-    pub is_summary_only: bool,
-    registry: Arc<Registry>,
+    pub content: Content,
+    /// Evidence that can shorten an allowance has never been had for this action, because its service was down.
+    awaits_evidence: bool,
+    /// None until it has been read.
+    registry: Option<Arc<Registry>>,
+}
+
+/// How much of a stack a read holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Content {
+    /// Its tree was not read: it is abandoned, or it has ended and cannot be walked.
+    SummaryOnly,
+    WithoutEvidence,
+    Whole,
 }
 
 impl Watcher {
     pub fn new(cloud: Arc<Cloud>, settings: Arc<Settings>) -> Self {
-        Self { caches: Caches::new(&settings), cloud, settings }
+        Self { caches: Caches::new(&settings), cloud, settings, takes_samples: false }
+    }
+
+    pub fn for_daemon(cloud: Arc<Cloud>, settings: Arc<Settings>) -> Self {
+        Self { takes_samples: true, ..Self::new(cloud, settings) }
     }
 
     pub fn heat(&self) -> Heat<'_> {
@@ -88,7 +118,11 @@ async fn each<F: Future>(futures: Vec<F>) -> Vec<F::Output> {
 
 /// What could not be looked at, each thing once.
 #[derive(Default)]
-struct Gaps(Vec<Text>);
+struct Gaps {
+    sentences: Vec<Text>,
+    /// A service was down, so a later try may tell more.
+    has_outage: bool,
+}
 
 impl Gaps {
     const MAX: usize = 20;
@@ -98,17 +132,22 @@ impl Gaps {
     }
 
     fn push(&mut self, gap: Text) {
-        if self.0.len() < Self::MAX && !self.0.contains(&gap) {
-            self.0.push(gap);
+        if self.sentences.len() < Self::MAX && !self.sentences.contains(&gap) {
+            self.sentences.push(gap);
         }
     }
 
     /// The value, or None with the failure noted.
     fn take<T>(&mut self, what: &str, read: cloud::Result<T>) -> Option<T> {
-        read.inspect_err(|error| self.add(what, error)).ok()
+        if let Err(error) = &read {
+self.has_outage |= error.is_outage();
+self.add(what, error);
+}
+read.ok()
     }
 
     fn join(&mut self, other: Self) {
-        other.0.into_iter().for_each(|gap| self.push(gap));
+        self.has_outage |= other.has_outage;
+other.sentences.into_iter().for_each(|gap| self.push(gap));
     }
 }

@@ -146,7 +146,7 @@ impl Frame {
         let health = &self.snapshot.health;
         let limit = LATE.as_secs_f64() + 3.0 * health.poll_interval_seconds;
         let age = self.data_age().unwrap_or_default().as_secs().max(health.lag_seconds);
-        health.watches_heat && !health.is_demo && age as f64 > limit
+        health.behind().is_some() || (health.watches_heat && !health.is_demo && age as f64 > limit)
     }
 
     fn health(&self) -> Markup {
