@@ -52,8 +52,11 @@ async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, Option<String>)> {
         None => watcher.settings.cloud.single_project || watcher.sees_all().await?,
     };
     let rows: Vec<&Listed> = running.roots.iter().chain(&running.nested).map(|top| &top.row).collect();
-    if sees_all && !rows.is_empty() && let Err(error) = watcher.engines(None).await {
-tracing::debug!("the engines go unchecked: {error}");
+    if sees_all
+        && !rows.is_empty()
+        && let Err(error) = watcher.engines(None).await
+    {
+        tracing::debug!("the engines go unchecked: {error}");
     }
     let history = super::history_if_any(&watcher.settings);
     let reads: Vec<_> = rows.iter().map(|row| read(&watcher, &history, row)).collect();

@@ -63,8 +63,8 @@ impl CallCounters {
     }
 
     pub fn count_error(&self, step: &str) {
-self.errors.with_label_values(&[step]).inc();
-}
+        self.errors.with_label_values(&[step]).inc();
+    }
 
     /// For an error that stops nothing. Each is counted and logged, but one step warns only once a minute.
     pub fn went_on_without(&self, step: &'static str, what: impl std::fmt::Display) {

@@ -138,7 +138,8 @@ impl Poller {
         if self.watcher.is_none() {
             self.reads = JoinSet::new();
             self.tracker = Tracker::new(settings);
-            self.health = Health { ready: true, has_caught_up: true, pulse: self.health.pulse.clone(), ..Health::default() };
+            self.health =
+                Health { ready: true, has_caught_up: true, pulse: self.health.pulse.clone(), ..Health::default() };
         }
         self.health.watches_heat = self.watcher.is_some();
         self.publish();

@@ -30,7 +30,9 @@ impl Read {
     pub async fn make(&self, watcher: &Watcher) -> Result<ReadResult> {
         match self.attempt(watcher).await {
             // It was deleted, or renewed, while we were reading it.
-            Err(error) if error.fault == Fault::NotFound && self.kind != ReadKind::Conclude => self.conclude(watcher).await,
+            Err(error) if error.fault == Fault::NotFound && self.kind != ReadKind::Conclude => {
+                self.conclude(watcher).await
+            }
             other => other,
         }
     }
@@ -45,9 +47,10 @@ impl Read {
                 (read, Some(error)) => ReadResult::Partial(read, error),
                 (read, None) => ReadResult::Unchanged(read),
             }),
-            (ReadKind::Listen, Some(previous)) if !watcher.has_changed(previous).await? => {
-                Ok(ReadResult::Unchanged(watcher.with_current_evidence(previous).await))
-            }
+            (ReadKind::Listen, Some(previous)) => match watcher.confirm(previous).await? {
+                Some(read) => Ok(ReadResult::Unchanged(read)),
+                None => self.walk(watcher, row, Depth::Evidence).await,
+            },
             (ReadKind::WalkForVerdict, _) => self.walk(watcher, row, Depth::Verdict).await,
             _ => self.walk(watcher, row, Depth::Evidence).await,
         }

@@ -13,8 +13,8 @@ use crate::model::snapshot::Entry;
 use crate::schedule::{Limits, Now, Outcome, ReadKind, Row, Scheduler, Standing};
 use crate::settings::Settings;
 use crate::text::Text;
-use crate::watch::stacks::{StackRead, Watcher};
 use crate::watch::stacks::listing::{Running, RunningStacks, fingerprint};
+use crate::watch::stacks::{StackRead, Watcher};
 
 pub struct Tracker {
     pub scheduler: Scheduler,
@@ -74,7 +74,8 @@ impl Tracker {
             let what = format_args!("cannot list the stacks that ended lately, so no alert resolves yet: {error}");
             watcher.cloud.counters.went_on_without("catch_up", what);
         }
-        let rows = listed.as_ref().ok().map(|rows| rows.iter().map(|row| row_to_schedule(row, fingerprint(row))).collect());
+        let rows =
+            listed.as_ref().ok().map(|rows| rows.iter().map(|row| row_to_schedule(row, fingerprint(row))).collect());
         self.scheduler.ended_stacks_listed(rows, self.now(watcher));
         for row in listed.into_iter().flatten().filter(|row| self.scheduler.keeps(&row.stack.id)) {
             let known = self.stacks.entry(row.stack.id.clone()).or_default();

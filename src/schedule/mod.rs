@@ -14,8 +14,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use self::queue::{Claim, Queue};
-use self::stack::{Need, Stack, State, polls_to_back_off};
 pub use self::stack::{Lack, Standing, Summary};
+use self::stack::{Need, Stack, State, polls_to_back_off};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -93,10 +93,17 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum CatchUp {
     /// Not since the start or the last outage. The list is asked for from this poll on.
-    Due { from_poll: u64, failures: u32 },
+    Due {
+        from_poll: u64,
+        failures: u32,
+    },
     /// The list is on its way. An outage meanwhile makes it due again.
-    Asked { failures: u32 },
-    Listed { in_poll: u64 },
+    Asked {
+        failures: u32,
+    },
+    Listed {
+        in_poll: u64,
+    },
 }
 
 pub struct Scheduler {

@@ -121,9 +121,8 @@ impl Queue {
             under_way.iter().filter(|claim| claim.project_id == *project).count() < (concurrency - 1).max(1)
         };
         let side_has_room = under_way.iter().filter(|claim| !claim.need.is_urgent()).count() < (concurrency / 2).max(1);
-        let mut take_side = || {
-            side.take(|project| side_has_room && has_room(project) && !verdicts_wanted.contains_key(project))
-        };
+        let mut take_side =
+            || side.take(|project| side_has_room && has_room(project) && !verdicts_wanted.contains_key(project));
         let side_turn = if verdicts_wanted.is_empty() { SIDE_TURN } else { SIDE_TURN_BESIDE_VERDICTS };
         let out_of_turn = if *since_side_read + 1 >= side_turn { take_side() } else { None };
         let claim = out_of_turn.or_else(|| urgent.take(has_room)).or_else(take_side);

@@ -58,8 +58,12 @@ impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let concurrency = rng.usize(1..=6);
-        let weather =
-            Weather { births: rng.u8(1..12), failures: rng.u8(0..20), outages: rng.u8(0..15), longest_read: rng.u64(0..12) };
+        let weather = Weather {
+            births: rng.u8(1..12),
+            failures: rng.u8(0..20),
+            outages: rng.u8(0..15),
+            longest_read: rng.u64(0..12),
+        };
         Self {
             rng,
             weather,
@@ -105,8 +109,15 @@ impl Simulation {
             let is_nested = self.chance(10);
             let row = Row { id: self.step.to_string().into(), project_id, started_at: now, fingerprint: 0, is_nested };
             let (is_broken, is_part) = (self.chance(3), is_nested && self.chance(50));
-            let real =
-                Real { row, ended_at: None, is_purged: false, is_broken, is_part, known_in: None, is_accounted_for: false };
+            let real = Real {
+                row,
+                ended_at: None,
+                is_purged: false,
+                is_broken,
+                is_part,
+                known_in: None,
+                is_accounted_for: false,
+            };
             self.cloud.insert(real.row.id.clone(), real);
         }
         let index = self.rng.usize(..=self.cloud.len());
@@ -119,6 +130,7 @@ impl Simulation {
                 real.row.fingerprint += 1;
                 real.row.started_at = now;
                 real.ended_at = None;
+                real.known_in = None;
             }
             (Some(_), ..10) => real.is_purged = true,
             _ => {}
@@ -164,7 +176,10 @@ impl Simulation {
                 if self.scheduler.stacks[id].reading.is_some_and(|reading| reading.need.is_urgent()) {
                     self.check_that_no_project_waits_behind_another(self.cloud[id].row.project_id.clone(), could_go);
                 } else {
-                    assert!(*kind != ReadKind::FillTimeline || could_go.is_empty(), "a timeline went before {could_go:?}");
+                    assert!(
+                        *kind != ReadKind::FillTimeline || could_go.is_empty(),
+                        "a timeline went before {could_go:?}"
+                    );
                 }
             }
             self.under_way.push((self.step + self.rng.u64(..=self.weather.longest_read), request));
@@ -237,7 +252,8 @@ impl Simulation {
             let reads_as_ended = real.ended_at.is_some() && standings.get(id) == Some(&Standing::Current);
             assert!(!(is_dropped || reads_as_ended) || real.is_accounted_for, "{id} has ended without Heat's word");
         }
-        let shown = standings.into_iter().filter(|(_, standing)| matches!(standing, Standing::Current | Standing::Stale));
+        let shown =
+            standings.into_iter().filter(|(_, standing)| matches!(standing, Standing::Current | Standing::Stale));
         self.was_shown = shown.map(|(id, _)| id.clone()).collect();
     }
 

@@ -186,7 +186,9 @@ impl Stack {
         self.state = match self.state {
             State::Unread => State::Left(None),
             // A walk has already seen the end.
-            State::Running { summary, .. } if summary.verdict.has_ended() && self.failures == 0 && self.due.is_none() => {
+            State::Running { summary, .. }
+                if summary.verdict.has_ended() && self.failures == 0 && self.due.is_none() =>
+            {
                 State::Ended { summary, kept_until: Duration::ZERO }
             }
             State::Running { summary, .. } => State::Left(Some(summary)),
@@ -235,7 +237,8 @@ impl Stack {
             State::Running { summary, fingerprint } => self.need_while_running(&summary, fingerprint, poll, now)?,
             State::Left(_) => Need::Ending,
             State::Ended { summary, .. } => {
-                let is_final = summary.is_settled || summary.ended_at.is_some_and(|end| now.since(end) > LAST_EVENT_WITHIN);
+                let is_final =
+                    summary.is_settled || summary.ended_at.is_some_and(|end| now.since(end) > LAST_EVENT_WITHIN);
                 match summary.lacks {
                     Some(Lack::Tree | Lack::Evidence) => Need::EndingAgain,
                     Some(Lack::Timeline) if is_final => Need::Timeline,
@@ -271,7 +274,8 @@ impl Stack {
         if summary.verdict == Verdict::Abandoned && outlook.verdict_at(now) == Verdict::Abandoned {
             return None;
         }
-        let is_getting_worse = outlook.reached_by(now.max(summary.observed_at)) != outlook.reached_by(summary.observed_at);
+        let is_getting_worse =
+            outlook.reached_by(now.max(summary.observed_at)) != outlook.reached_by(summary.observed_at);
         if is_getting_worse || summary.lacks == Some(Lack::Tree) {
             return Some(Need::Verdict);
         }
@@ -328,8 +332,8 @@ impl Stack {
         if reading.need == Need::Timeline {
             // It says nothing of the present, so only the summary changes.
             if let Outcome::Changed(new) | Outcome::Unchanged(new) | Outcome::Partial(new) = outcome {
-self.replace_summary(new);
-}
+                self.replace_summary(new);
+            }
             return;
         }
         self.due = None;
@@ -360,7 +364,9 @@ self.replace_summary(new);
     }
 
     pub fn replace_summary(&mut self, new: Summary) {
-        if let State::Running { summary, .. } | State::Left(Some(summary)) | State::Ended { summary, .. } = &mut self.state {
+        if let State::Running { summary, .. } | State::Left(Some(summary)) | State::Ended { summary, .. } =
+            &mut self.state
+        {
             *summary = new;
         }
     }
@@ -387,7 +393,9 @@ self.replace_summary(new);
         let is_current = match self.state {
             State::Screened { .. } | State::Ignored { .. } => return Standing::Hidden,
             State::Unread | State::Left(_) | State::ToScreen { .. } => false,
-            State::Running { summary, .. } => !is_late && (!self.is_unconfirmed || summary.verdict == Verdict::Abandoned),
+            State::Running { summary, .. } => {
+                !is_late && (!self.is_unconfirmed || summary.verdict == Verdict::Abandoned)
+            }
             State::Ended { .. } => !is_late,
         };
         if is_current {

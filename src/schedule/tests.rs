@@ -41,7 +41,12 @@ struct Bench {
 
 impl Bench {
     fn new(concurrency: usize) -> Self {
-        Self { scheduler: Scheduler::new(limits(concurrency)), minute: 0, ended_stacks: Some(Vec::new()), ended_lists: 0 }
+        Self {
+            scheduler: Scheduler::new(limits(concurrency)),
+            minute: 0,
+            ended_stacks: Some(Vec::new()),
+            ended_lists: 0,
+        }
     }
 
     fn now(&self) -> Now {
@@ -73,7 +78,12 @@ impl Bench {
     }
 
     /// The kind of read that one stack gets in each of so many polls.
-    fn polls(&mut self, count: usize, rows: &[Row], answer: impl Fn(&str, ReadKind, u64) -> Outcome) -> Vec<Option<ReadKind>> {
+    fn polls(
+        &mut self,
+        count: usize,
+        rows: &[Row],
+        answer: impl Fn(&str, ReadKind, u64) -> Outcome,
+    ) -> Vec<Option<ReadKind>> {
         let poll = |_| {
             self.list(rows);
             self.serve(100, &answer).first().map(|(_, kind)| *kind)

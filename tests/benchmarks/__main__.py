@@ -7,10 +7,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import real_heat, simulated
+from benchmarks import budget, real_heat, simulated
 from harness.product import BINARY, Product
 
-PARTS = {"heat": real_heat.measure, "scale": simulated.scale, "tenfold": simulated.tenfold}
+PARTS = {
+    "heat": real_heat.measure,
+    "explain": real_heat.explain,
+    "budget": budget.measure,
+    "scale": simulated.scale,
+    "tenfold": simulated.tenfold,
+}
 
 parser = argparse.ArgumentParser(prog="tests/bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all of them if none is given")

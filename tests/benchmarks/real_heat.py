@@ -6,8 +6,9 @@ import subprocess
 import time
 
 from benchmarks.figures import Row, cpu_seconds, quickened, require_stalled, wait_polls
-from cloud import Cloud
+from cloud import WELL_NAMED, Cloud
 from magnum_cluster import MASTER_DEPLOYMENT
+from real.cloud import RealCloud
 
 STACKS, POLLS, ROUNDS = 20, 24, 5
 
@@ -75,10 +76,10 @@ def explain_beside_openstack(product, lab, stack):
         [lab.venv / "bin/openstack", "stack", "resource", "list", "-n", "5", stack.id],
     ]
     # In turns, so that both meet the same load. The first round only warms the caches.
-    rounds = [[seconds(command) for command in commands] for _ in range(1 + ROUNDS)][1:]
+    rounds = [[seconds(command) for command in commands] for _ in range(1 + 2 * ROUNDS)][1:]
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     measure = "Time of `explain`, over that of `openstack stack resource list -n 5`"
-    return Row(measure, ours / theirs, "", 1 / 3, 0.10, f"{ours:.2f} s over {theirs:.2f} s")
+    return Row(measure, ours / theirs, "", 0.20, 0.10, f"{ours:.2f} s over {theirs:.2f} s")
 
 
 def measure(product, size):
@@ -86,6 +87,16 @@ def measure(product, size):
     try:
         stacks = stuck_stacks(lab, max(1, round(STACKS * size)))
         yield cost_to_heat(product, lab, stacks)
-        yield explain_beside_openstack(product, lab, stacks[0])
     finally:
         lab.control("down")
+
+
+def explain(product, size):
+    cloud = RealCloud.up(product.folder / "cloud", os.environ | {"LAB_OWNER": str(os.getpid())})
+    try:
+        cloud.hand_guests(**WELL_NAMED)
+        stack = cloud.user().magnum(timeout=600, neutron=True)
+        stack.wait_deployment(MASTER_DEPLOYMENT)
+        yield explain_beside_openstack(product, cloud, stack)
+    finally:
+        cloud.control("down")

@@ -111,7 +111,8 @@ impl Watcher {
             roots.extend(rows.into_iter().filter(|row| row.parent.is_none()).map(|row| (row.stack.id.clone(), row)));
         }
         // A group scales by an update. One whose parent has failed too is part of that failure.
-        let updates = self.recent_rows(&[failed, ("action", "UPDATE"), ("show_nested", "true")], "updated_time").await?;
+        let updates =
+            self.recent_rows(&[failed, ("action", "UPDATE"), ("show_nested", "true")], "updated_time").await?;
         let nested = topmost(updates).into_iter().map(|top| top.row).filter(|row| row.parent.is_some());
         Ok(self.watched(roots.into_values().collect()).await.into_iter().chain(nested).collect())
     }
@@ -153,7 +154,10 @@ mod tests {
             parent: parent.map(Text::new),
             ..Listed::default()
         };
-        topmost(rows.iter().map(row).collect()).iter().map(|top| (top.row.stack.id.to_string(), top.fingerprint)).collect()
+        topmost(rows.iter().map(row).collect())
+            .iter()
+            .map(|top| (top.row.stack.id.to_string(), top.fingerprint))
+            .collect()
     }
 
     #[test]

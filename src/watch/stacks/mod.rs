@@ -11,9 +11,9 @@ pub mod listing;
 pub mod lookup;
 mod nesting;
 mod pauses;
+mod refresh;
 mod replay;
 mod rights;
-mod refresh;
 mod sample;
 mod summary;
 mod walk;
@@ -140,14 +140,14 @@ impl Gaps {
     /// The value, or None with the failure noted.
     fn take<T>(&mut self, what: &str, read: cloud::Result<T>) -> Option<T> {
         if let Err(error) = &read {
-self.has_outage |= error.is_outage();
-self.add(what, error);
-}
-read.ok()
+            self.has_outage |= error.is_outage();
+            self.add(what, error);
+        }
+        read.ok()
     }
 
     fn join(&mut self, other: Self) {
         self.has_outage |= other.has_outage;
-other.sentences.into_iter().for_each(|gap| self.push(gap));
+        other.sentences.into_iter().for_each(|gap| self.push(gap));
     }
 }

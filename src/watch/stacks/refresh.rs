@@ -10,7 +10,7 @@ use super::assemble::PART_OF_TREE;
 use super::{Content, Gaps, StackRead, Watcher, events};
 use crate::cloud::heat::{Listed, StackRef};
 use crate::cloud::{Error, Result, if_found};
-use crate::model::observation::{Observation, Resource};
+use crate::model::observation::{Engines, Observation, Resource};
 use crate::model::status::Status;
 
 /// One turn at the timeline ends after this many stacks or this long, since the stack gets no other read meanwhile.
@@ -18,8 +18,15 @@ const TIMELINE_STACKS: usize = 16;
 const TIMELINE_TIME: Duration = Duration::from_secs(2);
 
 impl Watcher {
+    /// The same tree with current evidence, or None if something has happened in it.
+    pub async fn confirm(&self, read: &StackRead) -> Result<Option<StackRead>> {
+        // Only a tree that is confirmed after the engines were read can show that one of them left it behind.
+        let engines = self.caches.engines();
+        Ok(if self.has_changed(read).await? { None } else { Some(self.with_current_evidence(read, engines).await) })
+    }
+
     /// Asks for the newest event wherever the next change must show. The list of running stacks shows the rest.
-    pub async fn has_changed(&self, read: &StackRead) -> Result<bool> {
+    async fn has_changed(&self, read: &StackRead) -> Result<bool> {
         let branches = self.branches_to_listen_to(&read.observation.run);
         for &branch in &branches {
             let Some(newest) = if_found(self.heat().events(&branch.into(), 1, &[]).await)? else { return Ok(true) };
@@ -46,8 +53,8 @@ impl Watcher {
         for stack in unread {
             match if_found(self.events_after(&stack, None).await) {
                 Ok(events) => {
-news.insert(stack.id, events.unwrap_or_default());
-}
+                    news.insert(stack.id, events.unwrap_or_default());
+                }
                 Err(failure) => error = Some(failure),
             }
             if error.is_some() || began.elapsed() > TIMELINE_TIME {
@@ -68,16 +75,16 @@ news.insert(stack.id, events.unwrap_or_default());
         (StackRead { observation: Arc::new(observation), ..read.clone() }, error)
     }
 
-    /// The same tree with the engines as they are now, and with new evidence if the old has had its time.
-    pub async fn with_current_evidence(&self, read: &StackRead) -> StackRead {
+    /// The same tree with these engines, and with new evidence if the old has had its time.
+    async fn with_current_evidence(&self, read: &StackRead, engines: Option<Engines>) -> StackRead {
         let mut read = read.clone();
         let is_old = self.now().since(read.evidence_at) >= self.settings.evidence.interval.0;
-        let engines = self.caches.engines();
         if is_old && read.content == Content::Whole {
             let mut observation = Observation::clone(&read.observation);
             let mut gaps = Gaps::default();
             gaps.sentences.extend(observation.unchecked.iter().filter(|gap| gap.starts_with(PART_OF_TREE)).cloned());
             Box::pin(self.add_evidence(&mut observation, &read.row, false, &mut gaps)).await;
+            observation.evidence.engines = engines;
             observation.unchecked = gaps.sentences;
             read.awaits_evidence &= gaps.has_outage;
             read.evidence_at = self.now();

@@ -59,8 +59,9 @@ impl Watcher {
             }
         });
         let has_waits = |branch: &&Branch| branch.resources.iter().any(|resource| is_waiting_leaf(period, resource));
+        let is_idle = |branch: &&Branch| !branch.resources.iter().any(|resource| period.is_held_by(resource));
         if depth == Depth::Verdict && active.iter().any(has_waits) {
-            active.retain(has_waits);
+            active.retain(|branch| has_waits(branch) || is_idle(branch));
             at_rest.clear();
         }
         if !self.takes_samples || active.len() + at_rest.len() <= FEW {
@@ -69,7 +70,10 @@ impl Watcher {
         // The root and the groups come first in the tree, and their events show a hook or a pause.
         let holds_stacks = |branch: &&Branch| branch.resources.iter().any(|resource| resource.nested.is_some());
         let is_above = |branch: &&Branch| branch.id == run.root.id || (holds_stacks(branch) && !has_waits(branch));
-        let (mut chosen, mut members): (Vec<_>, Vec<_>) = active.into_iter().partition(is_above);
+        // One in which nothing runs is timed by its newest event, and by nothing else.
+        active.sort_by_key(|branch| (branch.id != run.root.id, !is_idle(branch)));
+        let (mut chosen, mut members): (Vec<_>, Vec<_>) =
+            active.into_iter().partition(|branch| is_above(branch) || is_idle(branch));
         chosen.truncate(SAMPLE);
         // Of members first seen together, the one that has got least far is the likeliest to be stuck.
         members.sort_by_cached_key(|branch| {
@@ -124,14 +128,18 @@ impl Watcher {
         if blockers.len() > most {
             // The longest wait of each step goes first, so that a crowd of workers does not hide a master.
             let mut steps = HashSet::new();
-            let (firsts, rest): (Vec<_>, Vec<_>) = blockers.into_iter().partition(|(step, _)| steps.insert(step.clone()));
+            let (firsts, rest): (Vec<_>, Vec<_>) =
+                blockers.into_iter().partition(|(step, _)| steps.insert(step.clone()));
             blockers = firsts.into_iter().chain(rest).take(most).collect();
             blockers.sort_by_key(|(_, (_, resource))| resource.began_at);
         }
         if blockers.len() < total {
             self.cloud.counters.cut(Limit::Details);
             let more = if self.takes_samples { "; `heat-watchdog explain` looks into more" } else { "" };
-            gaps.add("the newer blockers", format_args!("only the {} longest waits are looked into{more}", blockers.len()));
+            gaps.add(
+                "the newer blockers",
+                format_args!("only the {} longest waits are looked into{more}", blockers.len()),
+            );
         }
         blockers.into_iter().map(|(_, located)| located).collect()
     }

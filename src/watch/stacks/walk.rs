@@ -37,7 +37,12 @@ impl Watcher {
     }
 
     /// Like `walk`, but spends one request on a stack that turns out to be abandoned.
-    pub async fn walk_unless_abandoned(&self, row: &Listed, previous: Option<&StackRead>, depth: Depth) -> Result<StackRead> {
+    pub async fn walk_unless_abandoned(
+        &self,
+        row: &Listed,
+        previous: Option<&StackRead>,
+        depth: Depth,
+    ) -> Result<StackRead> {
         match self.summary_if_abandoned(row).await? {
             Some(summary) => Ok(summary),
             None => self.walk(row, previous, depth).await,
@@ -45,8 +50,15 @@ impl Watcher {
     }
 
     /// Also returns the newest new event of the stack itself.
-    async fn walk_once(&self, row: &Listed, previous: Option<&StackRead>, depth: Depth) -> Result<(StackRead, Option<Event>)> {
+    async fn walk_once(
+        &self,
+        row: &Listed,
+        previous: Option<&StackRead>,
+        depth: Depth,
+    ) -> Result<(StackRead, Option<Event>)> {
         let began = self.now();
+        // Only a tree that is read after the engines can show that one of them left it behind.
+        let engines = self.caches.engines();
         let before = previous.map(|read| &*read.observation);
         let same_action = previous.filter(|read| read.content != Content::SummaryOnly && read.is_of_same_action(row));
         let (stack, registry, rows, own_events) = tokio::join!(
@@ -74,13 +86,13 @@ impl Watcher {
         let evidence = before.map(|before| before.evidence.clone()).unwrap_or_default();
         let mut observation = Observation { stack, run, earlier, evidence, ..Observation::default() };
         let content = if depth == Depth::Verdict {
-            observation.evidence.engines = self.caches.engines();
             gaps.add("the evidence", "other stacks' verdicts go first, and it follows");
             Content::WithoutEvidence
         } else {
             self.add_evidence(&mut observation, row, true, &mut gaps).await;
             Content::Whole
         };
+        observation.evidence.engines = engines.filter(|_| observation.run.is_running());
         let has_had_evidence = same_action.is_some_and(|read| !read.awaits_evidence);
         observation.unchecked = gaps.sentences;
         observation.observed_at = self.now();
@@ -114,7 +126,12 @@ impl Watcher {
     }
 
     /// A verdict can do without it, since a wait's properties show what an alias stands for.
-    async fn registry(&self, row: &Listed, same_action: Option<&StackRead>, depth: Depth) -> Result<Option<Arc<Registry>>> {
+    async fn registry(
+        &self,
+        row: &Listed,
+        same_action: Option<&StackRead>,
+        depth: Depth,
+    ) -> Result<Option<Arc<Registry>>> {
         let known = same_action.and_then(|read| read.registry.clone());
         if known.is_some() || depth == Depth::Verdict {
             return Ok(known);
@@ -132,7 +149,13 @@ impl Watcher {
         Ok(events)
     }
 
-    async fn add_events(&self, run: &mut Run, before: Option<&Branch>, is_first_read: bool, depth: Depth) -> Result<Option<Event>> {
+    async fn add_events(
+        &self,
+        run: &mut Run,
+        before: Option<&Branch>,
+        is_first_read: bool,
+        depth: Depth,
+    ) -> Result<Option<Event>> {
         let (period, now) = (run.period(), self.now());
         let known: Known = before.into_iter().flat_map(Branch::branches).map(|branch| (&branch.id, branch)).collect();
         let with_events = |id: &Text| known.get(id).copied().filter(|old| old.events.is_some());

@@ -27,6 +27,7 @@ RESOURCE_FILTERS = {
     "status": lambda resource: resource.status,
     "action": lambda resource: resource.action,
     "name": lambda resource: resource.name,
+    "physical_resource_id": lambda resource: resource.physical_id,
 }
 
 

@@ -163,6 +163,15 @@ class Stack:
             self._begin("UPDATE", self.world.now() - ago, leaves)
         return self
 
+    def act_alone(self, path, hang, ago=0):
+        """Updates the nested stack at `path` while the root rests, as a scaling group does. Returns that stack."""
+        with self.world.lock:
+            nested, at = self.resource(path).nested, self.world.now() - ago
+            self.hang = {r for r in nested.walk() if fnmatchcase(r.path, hang)}
+            nested._start("UPDATE", at)
+            nested._advance(at, at)
+        return nested
+
     def delete(self, hang=None, ago=0):
         """Deletes the stack at once, unless `hang` matches leaves to wait on."""
         with self.world.lock:
