@@ -394,7 +394,10 @@ impl Stack {
             State::Screened { .. } | State::Ignored { .. } => return Standing::Hidden,
             State::Unread | State::Left(_) | State::ToScreen { .. } => false,
             State::Running { summary, .. } => {
-                !is_late && (!self.is_unconfirmed || summary.verdict == Verdict::Abandoned)
+                let is_of_earlier_action =
+                    self.listing.is_some_and(|listing| listing.started_at > summary.listed_start);
+                let is_unconfirmed = self.is_unconfirmed && summary.verdict != Verdict::Abandoned;
+                !(is_late || is_of_earlier_action || is_unconfirmed)
             }
             State::Ended { .. } => !is_late,
         };
