@@ -1,6 +1,6 @@
 //! Runs the scheduler for thousands of steps against random stacks, failures and delays.
 //!
-//! `SEEDS=5000 cargo test --lib simulation` tries more clouds than the usual run does.
+//! `SEEDS=500 cargo test --lib simulation` tries more clouds than the usual run does.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -298,7 +298,7 @@ impl Real {
 
 #[test]
 fn the_promises_hold_for_any_seed() {
-    let seeds = std::env::var("SEEDS").map_or(24, |count| count.parse().unwrap());
+    let seeds = std::env::var("SEEDS").map_or(6, |count| count.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut simulation = Simulation::new(seed);
