@@ -1,5 +1,7 @@
 //! Text from outside, made safe to show once, where it enters.
 
+mod urls;
+
 use std::borrow::{Borrow, Cow};
 use std::collections::HashSet;
 use std::fmt;
@@ -44,8 +46,8 @@ impl Text {
 
     /// For free text, such as a status reason. A URL in it may be signed, so only its host is kept.
     pub fn reason(raw: &str) -> Self {
-        let words = raw.split_whitespace().take(MAX_REASON_CHARS).map(without_url_secrets).collect::<Vec<_>>();
-        Self(ArcStr::from(&*printable(&words.join(" "), MAX_REASON_CHARS)))
+        let words = raw.split_whitespace().take(MAX_REASON_CHARS).collect::<Vec<_>>();
+        Self(ArcStr::from(&*printable(&urls::without_secrets(&words), MAX_REASON_CHARS)))
     }
 
     pub fn as_str(&self) -> &str {
@@ -92,19 +94,6 @@ fn printable(raw: &str, max: usize) -> Cow<'_, str> {
         if is_unprintable(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
     }
     shorten(&escaped, max).into_owned().into()
-}
-
-fn without_url_secrets(word: &str) -> Cow<'_, str> {
-    let Some((scheme, rest)) = word.split_once("://") else {
-        // Python's HTTP errors quote a bare path with its query.
-        return match word.split_once('?') {
-            Some((path, query)) if query.contains('=') => format!("{path}?…").into(),
-            _ => word.into(),
-        };
-    };
-    let end = rest.find(['/', '?', '#']).unwrap_or(rest.len());
-    let host = rest[..end].rsplit('@').next().unwrap_or_default();
-    format!("{scheme}://{host}{}", if end < rest.len() { "/…" } else { "" }).into()
 }
 
 impl Deref for Text {
@@ -182,7 +171,7 @@ mod tests {
     #[test]
     fn a_reason_keeps_only_the_host_of_a_url() {
         let reason = "POST\nhttps://me:pw@heat:8000/v1/signal?Signature=abc failed, url: /v1/x?temp_url_sig=d why?";
-        assert_eq!(Text::reason(reason), "POST https://heat:8000/… failed, url: /v1/x?… why?");
+        assert_eq!(Text::reason(reason), "POST https://heat:8000/… failed, url: /… why?");
     }
 
     #[test]
