@@ -21,6 +21,9 @@ pub enum Limit {
     Events,
     Details,
     EndedStacks,
+    Registry,
+    Dependents,
+    ListPage,
 }
 
 #[derive(Clone)]

@@ -6,7 +6,6 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::{Cloud, Error, Fault, Result, Service, if_found};
 use crate::text::Text;
@@ -50,6 +49,25 @@ pub struct Member {
     pub created_at: Option<Time>,
 }
 
+#[derive(Deserialize)]
+struct Shown<T> {
+    #[serde(rename = "loadbalancer", alias = "pool")]
+    item: T,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    #[serde(rename = "loadbalancers", alias = "pools", alias = "members")]
+    items: Vec<T>,
+    #[serde(rename = "loadbalancers_links", alias = "pools_links", alias = "members_links")]
+    links: Option<Vec<PageLink>>,
+}
+
+#[derive(Deserialize)]
+struct PageLink {
+    rel: Text,
+}
+
 impl Octavia<'_> {
     pub async fn balancer(self, id: &str) -> Result<Option<LoadBalancer>> {
         self.show("balancer_show", "loadbalancer", id).await
@@ -57,14 +75,21 @@ impl Octavia<'_> {
 
     /// Fails if there is no such balancer.
     pub async fn provisioning_status(self, id: &str) -> Result<Text> {
-        let mut reply = self.0.get(Service::Octavia, "balancer_show", &["lbaas", "loadbalancers", id], &[]).await?;
-        take::<Value>(&mut reply, "loadbalancer").and_then(|mut found| take(&mut found, "provisioning_status"))
+        #[derive(Deserialize)]
+        struct State {
+            provisioning_status: Text,
+        }
+        let shown: Shown<State> =
+            self.0.get(Service::Octavia, "balancer_show", &["lbaas", "loadbalancers", id], &[]).await?;
+        Ok(shown.item.provisioning_status)
     }
 
     /// A list that is sure to be empty.
     pub async fn answers(self) -> Result<()> {
         let nil = "00000000-0000-0000-0000-000000000000";
-        self.list::<Link>("balancer_list", &["lbaas", "loadbalancers"], &[("id", nil)]).await.map(drop)
+        self.list("balancer_list", &["lbaas", "loadbalancers"], &[("id", nil)], |found: &Link| &found.id)
+            .await
+            .map(drop)
     }
 
     pub async fn pool(self, id: &str) -> Result<Option<Pool>> {
@@ -73,21 +98,22 @@ impl Octavia<'_> {
 
     /// With those that have no listener, which the balancer's status tree leaves out.
     pub async fn pools_of(self, balancer: &str) -> Result<Vec<Pool>> {
-        self.list("pool_list", &["lbaas", "pools"], &[("loadbalancer_id", balancer)]).await
+        self.list("pool_list", &["lbaas", "pools"], &[("loadbalancer_id", balancer)], |pool: &Pool| &pool.id).await
     }
 
     pub async fn members_of(self, pool: &str) -> Result<Vec<Member>> {
-        self.list("member_list", &["lbaas", "pools", pool, "members"], &[]).await
+        self.list("member_list", &["lbaas", "pools", pool, "members"], &[], |member: &Member| &member.id).await
     }
 
     async fn show<T: DeserializeOwned>(self, call: &'static str, kind: &str, id: &str) -> Result<Option<T>> {
         let plural = format!("{kind}s");
-        let Some(mut reply) = if_found(self.0.get(Service::Octavia, call, &["lbaas", &plural, id], &[]).await)? else {
+        let Some(Shown { item }) = if_found(self.0.get(Service::Octavia, call, &["lbaas", &plural, id], &[]).await)?
+        else {
             // A wrong endpoint gives 404 too, but for a list as well.
             self.answers().await?;
             return Ok(None);
         };
-        take(&mut reply, kind).map(Some)
+        Ok(Some(item))
     }
 
     /// A link says only that there is more. Its URL is not followed.
@@ -96,25 +122,20 @@ impl Octavia<'_> {
         call: &'static str,
         path: &[&str],
         filters: &[(&str, &str)],
+        id_of: fn(&T) -> &Text,
     ) -> Result<Vec<T>> {
         let plural = path.last().copied().unwrap_or_default();
-        let (mut all, mut marker) = (Vec::new(), None::<String>);
+        let (mut all, mut marker) = (Vec::new(), None::<Text>);
         for _ in 0..MAX_PAGES {
             let query: Vec<_> = filters.iter().copied().chain(marker.as_deref().map(|id| ("marker", id))).collect();
-            let mut reply: Value = self.0.get(Service::Octavia, call, path, &query).await?;
-            let links = reply[format!("{plural}_links")].as_array();
-            let has_more = links.is_some_and(|links| links.iter().any(|link| link["rel"] == "next"));
-            marker = reply[plural].as_array().and_then(|page| page.last()?["id"].as_str()).map(String::from);
-            all.extend(take::<Vec<T>>(&mut reply, plural)?);
+            let page: Page<T> = self.0.get(Service::Octavia, call, path, &query).await?;
+            let has_more = page.links.iter().flatten().any(|link| link.rel == "next");
+            marker = page.items.last().map(id_of).cloned();
+            all.extend(page.items);
             if !has_more || marker.is_none() {
                 return Ok(all);
             }
         }
         Err(Error::new(Fault::TooLarge, format!("Octavia lists over {MAX_PAGES} pages of {plural}")))
     }
-}
-
-fn take<T: DeserializeOwned>(reply: &mut Value, key: &str) -> Result<T> {
-    let unexpected = || Error::new(Fault::Malformed, "Octavia sent JSON of an unexpected shape");
-    serde_json::from_value(reply.get_mut(key).ok_or_else(unexpected)?.take()).map_err(|_| unexpected())
 }

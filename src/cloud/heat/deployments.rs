@@ -1,12 +1,10 @@
 //! Deployments, their configs and resource metadata. These replies are full of secrets; only hosts come out.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::events::addressable;
-use super::{Heat, StackRef, lenient};
+use super::raw::{FromRaw, Kept, Raw};
+use super::{Heat, StackRef};
 use crate::cloud::{Result, Service};
 use crate::model::observation::{Agent, Callback, CallbackRoute, Deployment, Origin};
 use crate::model::reason::tells_of_signal;
@@ -15,64 +13,100 @@ use crate::text::Text;
 use crate::time::Time;
 
 /// A resource's metadata: a handle's signals, or a server's instructions to its agent.
-#[derive(Default, Deserialize)]
 pub struct Metadata {
-    #[serde(default, deserialize_with = "lenient")]
-    metadata: BTreeMap<String, Value>,
+    successes: u32,
+    agent: Agent,
 }
 
-fn callback(source: &str, url: &Value) -> Option<Callback> {
-    Some(Callback { source: Text::shared(source), origin: Origin::of(url.as_str()?)? })
-}
-
-fn region(value: Option<&Value>) -> Option<Text> {
-    value.map(|region| Text::shared(region.as_str().unwrap_or_default()))
+impl FromRaw for Metadata {
+    fn from_raw(reply: Raw) -> Self {
+        let [metadata] = reply.pick(["metadata"]);
+        let mut read = Self { successes: 0, agent: Agent::NotConfigured };
+        metadata.each_field(|name, value| {
+            // Heat writes this section only for a server whose `user_data_format` is SOFTWARE_CONFIG.
+            if name == "os-collect-config" {
+                read.agent = Agent::Polls(polling(value).unwrap_or_default());
+            }
+            let statuses = value.pick(["status", "Status"]);
+            read.successes += u32::from(statuses.iter().any(|status| status.text().as_deref() == Some("SUCCESS")));
+        });
+        read
+    }
 }
 
 impl Metadata {
     pub fn successes(&self) -> u32 {
-        let succeeded = |signal: &&Value| signal["status"] == "SUCCESS" || signal["Status"] == "SUCCESS";
-        u32::try_from(self.metadata.values().filter(succeeded).count()).unwrap_or(u32::MAX)
+        self.successes
     }
 
-    /// Heat writes this section only for a server whose `user_data_format` is SOFTWARE_CONFIG.
     pub fn agent(&self) -> Agent {
-        let Some(collectors) = self.metadata.get("os-collect-config") else { return Agent::NotConfigured };
-        let known = [
-            ("heat", "POLL_SERVER_HEAT", "auth_url"),
-            ("cfn", "POLL_SERVER_CFN", "metadata_url"),
-            ("request", "POLL_TEMP_URL", "metadata_url"),
-            ("zaqar", "ZAQAR_MESSAGE", "auth_url"),
-        ];
-        let way = known.into_iter().find_map(|(collector, transport, key)| {
-            let given = collectors.get(collector).filter(|given| given.is_object())?;
-            Some(CallbackRoute {
-                transport: Text::shared(transport),
-                callbacks: callback(&format!("the agent's {key}"), &given[key]).into_iter().collect(),
-                uses_catalog: collector == "heat",
-                region: region(given.get("region_name")),
-            })
-        });
-        Agent::Polls(way.unwrap_or_default())
+        self.agent.clone()
     }
 }
 
-#[derive(Deserialize)]
-struct Input {
-    name: String,
-    #[serde(default)]
-    value: Value,
+fn callback(source: &str, url: Raw) -> Option<Callback> {
+    Some(Callback { source: Text::shared(source), origin: Origin::of(&url.text()?)? })
 }
 
-fn way_back(inputs: &[Input]) -> CallbackRoute {
-    let input = |name: &str| inputs.iter().find(|input| input.name == name).map(|input| &input.value);
-    let transport = input("deploy_signal_transport").and_then(Value::as_str).unwrap_or_default();
-    let urls = ["deploy_signal_id", "deploy_auth_url"];
-    CallbackRoute {
-        transport: Text::shared(transport),
-        callbacks: urls.into_iter().filter_map(|name| callback(name, input(name)?)).collect(),
-        uses_catalog: transport == "HEAT_SIGNAL",
-        region: region(input("deploy_region_name")),
+/// None if no region is given at all. A null one is empty.
+fn region(given: Option<Raw>) -> Option<Text> {
+    given.map(|region| Text::shared(&region.text().unwrap_or_default()))
+}
+
+fn polling(config: Raw) -> Option<CallbackRoute> {
+    let known = [
+        ("heat", "POLL_SERVER_HEAT", "auth_url"),
+        ("cfn", "POLL_SERVER_CFN", "metadata_url"),
+        ("request", "POLL_TEMP_URL", "metadata_url"),
+        ("zaqar", "ZAQAR_MESSAGE", "auth_url"),
+    ];
+    // When the transport changes, the old collector's section stays, full of nulls. Only this list drops it.
+    let [in_use] = config.pick(["collectors"]);
+    let in_use = in_use.first_texts(20, str::to_owned);
+    known.into_iter().find_map(|(collector, transport, key)| {
+        let [given] = config.pick([collector]);
+        if !given.is_object() || !(in_use.is_empty() || in_use.iter().any(|name| name == collector)) {
+            return None;
+        }
+        let (mut url, mut region_name) = (Raw::default(), None);
+        given.each_field(|name, value| {
+            if name == key {
+                url = value;
+            } else if name == "region_name" {
+                region_name = Some(value);
+            }
+        });
+        Some(CallbackRoute {
+            transport: Text::shared(transport),
+            callbacks: callback(&format!("the agent's {key}"), url).into_iter().collect(),
+            uses_catalog: collector == "heat",
+            region: region(region_name),
+        })
+    })
+}
+
+impl FromRaw for CallbackRoute {
+    /// From a deployment's derived config.
+    fn from_raw(config: Raw) -> Self {
+        const WANTED: [&str; 4] =
+            ["deploy_signal_transport", "deploy_signal_id", "deploy_auth_url", "deploy_region_name"];
+        let mut values = [None; WANTED.len()];
+        let [inputs] = config.pick(["inputs"]);
+        inputs.each_item(|input| {
+            let [name, value] = input.pick(["name", "value"]);
+            if let Some(at) = name.text().and_then(|name| WANTED.iter().position(|&wanted| wanted == name)) {
+                values[at].get_or_insert(value);
+            }
+        });
+        let [transport, signal_url, auth_url, region_name] = values;
+        let transport = transport.and_then(Raw::text).unwrap_or_default();
+        let urls = [("deploy_signal_id", signal_url), ("deploy_auth_url", auth_url)];
+        Self {
+            transport: Text::shared(&transport),
+            callbacks: urls.into_iter().filter_map(|(name, url)| callback(name, url?)).collect(),
+            uses_catalog: transport == "HEAT_SIGNAL",
+            region: region(region_name),
+        }
     }
 }
 
@@ -113,17 +147,39 @@ impl Heat<'_> {
     pub async fn way_back(self, config_id: &str) -> Result<CallbackRoute> {
         #[derive(Deserialize)]
         struct Show {
-            software_config: Config,
-        }
-        #[derive(Deserialize)]
-        struct Config {
-            inputs: Option<Vec<Input>>,
+            software_config: Kept<CallbackRoute>,
         }
         let show: Show = self.0.get(Service::Heat, "config_show", &["software_configs", config_id], &[]).await?;
-        Ok(way_back(&show.software_config.inputs.unwrap_or_default()))
+        Ok(show.software_config.0)
     }
 
     pub async fn metadata(self, stack: &StackRef, resource_name: &str) -> Result<Metadata> {
-        self.get_in(stack, "resource_metadata", &["resources", addressable(resource_name)?, "metadata"], &[]).await
+        let path = ["resources", addressable(resource_name)?, "metadata"];
+        Ok(self.get_in::<Kept<Metadata>>(stack, "resource_metadata", &path, &[]).await?.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cloud::heat::raw::kept;
+
+    #[test]
+    fn a_changed_transport_is_read_from_the_list_of_collectors() {
+        let metadata: Metadata = kept(json!({"metadata": {"os-collect-config": {
+            "heat": {"auth_url": null, "region_name": null},
+            "cfn": {"metadata_url": "http://cfn:8000/v1/"},
+            "collectors": ["ec2", "cfn", "local"],
+        }}}));
+        let Agent::Polls(route) = metadata.agent() else { panic!("the agent polls") };
+        assert_eq!((route.transport.as_str(), route.callbacks[0].origin.port), ("POLL_SERVER_CFN", 8000));
+    }
+
+    #[test]
+    fn only_successful_signals_count() {
+        let signals = json!({"1": {"status": "SUCCESS"}, "2": {"Status": "SUCCESS"}, "3": {"status": "FAILURE"}, "4": ["SUCCESS"]});
+        assert_eq!(kept::<Metadata>(json!({"metadata": signals})).successes(), 2);
     }
 }

@@ -1,10 +1,10 @@
 //! Events, the only record of when a wait began, and the properties in their detail.
 
 use serde::Deserialize;
-use serde_json::Value;
 
+use super::raw::{FromRaw, Kept, Raw};
 use super::resources::{harmless_type, plain_id};
-use super::{Heat, StackRef, lenient};
+use super::{Heat, StackRef};
 use crate::cloud::{Error, Fault, Result};
 use crate::model::observation::Origin;
 use crate::model::reason::HookChange;
@@ -69,51 +69,43 @@ pub struct Properties {
     pub object_id: Option<Text>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RawProperties {
-    server: Value,
-    config: Option<serde::de::IgnoredAny>,
-    #[serde(alias = "Handle")]
-    handle: Value,
-    #[serde(alias = "Timeout")]
-    timeout: Value,
-    #[serde(alias = "Count")]
-    count: Value,
-    min_wait: Value,
-    max_jitter: Value,
-    jitter_multiplier: Value,
-    #[serde(alias = "VolumeId", alias = "loadbalancer")]
-    volume_id: Value,
-}
-
-/// Templates give numbers as strings too.
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite() && *number >= 0.0)
-}
-
-impl RawProperties {
-    fn harmless(self, written_type: &str) -> Properties {
-        let whole = |value: &Value| number(value).map(|number| number.ceil() as u32);
-        let handle = self.handle.as_str().unwrap_or_default();
+impl FromRaw for Properties {
+    /// From an event's detail.
+    fn from_raw(event: Raw) -> Self {
+        let [written_type, given] = event.pick(["resource_type", "resource_properties"]);
+        let [server, config, handle, timeout, count, min_wait, max_jitter, multiplier] = given.pick([
+            "server",
+            "config",
+            "handle",
+            "timeout",
+            "count",
+            "min_wait",
+            "max_jitter",
+            "jitter_multiplier",
+        ]);
+        let [aws_handle, aws_timeout, aws_count, aws_volume, volume, balancer] =
+            given.pick(["Handle", "Timeout", "Count", "VolumeId", "volume_id", "loadbalancer"]);
+        let whole = |value: Raw| value.number().map(|number| number.ceil() as u32);
+        let id = |value: Raw| plain_id(&value.text()?);
+        let handle = &*handle.or(aws_handle).text().unwrap_or_default();
         let handle_origin = Origin::of(handle);
         let name_in_url = || {
             let path = percent_encoding::percent_decode_str(handle.split('?').next()?).decode_utf8_lossy();
             let name = path.rsplit_once("/resources/")?.1;
             Some(Text::new(percent_encoding::percent_decode_str(name).decode_utf8_lossy()))
         };
-        let (least, jitter) = (number(&self.min_wait), number(&self.max_jitter));
-        let most = least.unwrap_or(0.0) + jitter.unwrap_or(0.0) * number(&self.jitter_multiplier).unwrap_or(1.0);
-        Properties {
-            written_type: harmless_type(written_type),
-            server: self.server.as_str().and_then(plain_id),
-            has_config: self.config.is_some(),
+        let (least, jitter) = (min_wait.number(), max_jitter.number());
+        let most = least.unwrap_or(0.0) + jitter.unwrap_or(0.0) * multiplier.number().unwrap_or(1.0);
+        Self {
+            written_type: harmless_type(&written_type.text().unwrap_or_default()),
+            server: id(server),
+            has_config: !config.is_null(),
             handle: if handle_origin.is_some() { name_in_url() } else { plain_id(handle) },
             handle_origin,
-            timeout: whole(&self.timeout),
-            count: whole(&self.count),
+            timeout: whole(timeout.or(aws_timeout)),
+            count: whole(count.or(aws_count)),
             delay: least.or(jitter).map(|_| (least.unwrap_or(0.0) as u32, most.ceil() as u32)),
-            object_id: self.volume_id.as_str().and_then(plain_id),
+            object_id: id(volume.or(aws_volume).or(balancer)),
         }
     }
 }
@@ -141,28 +133,22 @@ impl Heat<'_> {
     pub async fn properties(self, stack: &StackRef, resource_name: &str, event_id: &str) -> Result<Properties> {
         #[derive(Deserialize)]
         struct Show {
-            event: Detail,
-        }
-        #[derive(Deserialize)]
-        struct Detail {
-            resource_type: Option<String>,
-            #[serde(default, deserialize_with = "lenient")]
-            resource_properties: RawProperties,
+            event: Kept<Properties>,
         }
         let path = ["resources", addressable(resource_name)?, "events", event_id];
         let Show { event } = self.get_in(stack, "event_show", &path, &[]).await?;
-        Ok(event.resource_properties.harmless(&event.resource_type.unwrap_or_default()))
+        Ok(event.0)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
     fn properties(raw: Value) -> Properties {
-        serde_json::from_value::<RawProperties>(raw).unwrap().harmless("")
+        crate::cloud::heat::raw::kept(json!({"resource_properties": raw}))
     }
 
     #[test]

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use serde::Deserialize;
-use serde_json::Value;
 
+use super::raw::{FromRaw, Kept, Raw};
 use super::{Heat, StackRef};
 use crate::cloud::{Result, if_found};
 use crate::text::Text;
@@ -19,23 +19,26 @@ pub struct Placement {
     pub created_at: Option<Time>,
 }
 
+impl FromRaw for Option<Placement> {
+    /// From an event's detail.
+    fn from_raw(event: Raw) -> Self {
+        let [given] = event.pick(["resource_properties"]);
+        let [pool, address, port] = given.pick(["pool", "address", "protocol_port"]);
+        Some(Placement {
+            pool: Text::new(pool.text()?),
+            address: address.text().and_then(|address| address.parse().ok()),
+            port: port.number().and_then(|port| u16::try_from(port as u64).ok()),
+            created_at: None,
+        })
+    }
+}
+
 impl Heat<'_> {
     /// Only a resource's events hold its properties, and Heat purges old ones.
     pub async fn member_placement(self, stack: &StackRef, resource: &str, id: &str) -> Result<Option<Placement>> {
         #[derive(Deserialize)]
         struct Show {
-            event: Detail,
-        }
-        #[derive(Deserialize)]
-        struct Detail {
-            resource_properties: Option<Properties>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Properties {
-            pool: Value,
-            address: Value,
-            protocol_port: Value,
+            event: Kept<Option<Placement>>,
         }
         let events = self.events(stack, 100, &[("resource_name", resource)]).await?;
         let Some(first) = events.iter().rfind(|event| event.physical_id.as_deref() == Some(id)) else {
@@ -43,10 +46,6 @@ impl Heat<'_> {
         };
         let path = ["resources", resource, "events", &first.id];
         let shown: Option<Show> = if_found(self.get_in(stack, "event_show", &path, &[]).await)?;
-        let given = shown.and_then(|show| show.event.resource_properties).unwrap_or_default();
-        // A template may give the port as a string.
-        let port = given.protocol_port.to_string().trim_matches('"').parse().ok();
-        let address = given.address.as_str().and_then(|address| address.parse().ok());
-        Ok(given.pool.as_str().map(|pool| Placement { pool: pool.into(), address, port, created_at: Some(first.at) }))
+        Ok(shown.and_then(|show| show.event.0).map(|given| Placement { created_at: Some(first.at), ..given }))
     }
 }

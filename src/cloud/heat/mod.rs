@@ -7,16 +7,17 @@ mod engines;
 mod events;
 mod members;
 mod nesting;
+mod raw;
 mod registry;
 mod resources;
 mod stacks;
 mod templates;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 
 pub use self::events::{Event, Properties};
 pub use self::members::Placement;
+use self::raw::Raw;
 pub use self::registry::Registry;
 pub use self::resources::Row;
 pub use self::stacks::Listed;
@@ -53,21 +54,20 @@ impl Heat<'_> {
     }
 }
 
-#[derive(Deserialize)]
-struct Link {
-    href: String,
-    rel: String,
-}
-
-/// The project and stack in the link with this relation: `…/PROJECT/stacks/NAME/ID`.
-fn linked_stack<'a>(links: &'a [Link], rel: &str) -> Option<(&'a str, StackRef)> {
-    let mut segments = links.iter().find(|link| link.rel == rel)?.href.rsplit('/');
-    let (id, name) = (segments.next()?, segments.next()?);
-    let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
-    Some((segments.nth(1)?, StackRef { name: Text::new(name), id: id.into() }))
-}
-
-/// Reads a field that tenants control: a value of another type is as good as none.
-fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(deserializer: D) -> Result<T, D::Error> {
-    Ok(serde_json::from_value(serde_json::Value::deserialize(deserializer)?).unwrap_or_default())
+/// The project and stack in the link with each relation: `…/PROJECT/stacks/NAME/ID`.
+fn linked_stacks<const N: usize>(links: Raw, relations: [&str; N]) -> [Option<(Text, StackRef)>; N] {
+    let parts = |href: &str| {
+        let mut segments = href.rsplit('/');
+        let (id, name) = (segments.next()?, segments.next()?);
+        let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
+        Some((Text::shared(segments.nth(1)?), StackRef { name: Text::new(name), id: id.into() }))
+    };
+    let mut found = [const { None }; N];
+    links.each_item(|link| {
+        let [rel, href] = link.pick(["rel", "href"]).map(|field| field.text().unwrap_or_default());
+        if let Some(at) = relations.iter().position(|&wanted| wanted == rel).filter(|&at| found[at].is_none()) {
+            found[at] = parts(&href);
+        }
+    });
+    found
 }

@@ -1,16 +1,19 @@
 //! The flat list of a tree's resources.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::{Heat, Link, StackRef, linked_stack};
-use crate::cloud::Result;
+use super::raw::Raw;
+use super::{Heat, StackRef, linked_stacks};
+use crate::cloud::{Limit, Result};
 use crate::model::observation::Resource;
 use crate::model::status::{self, Status};
 use crate::text::Text;
 
+/// Five times the resources that Heat allows in a stack by default.
+const MAX_DEPENDENTS: usize = 5000;
+
 /// A resource, not yet joined to its nested stack or its events.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "RawResource")]
+#[derive(Clone, Debug)]
 pub struct Row {
     /// The stack that it is in.
     pub stack: StackRef,
@@ -19,17 +22,25 @@ pub struct Row {
 }
 
 #[derive(Deserialize)]
-struct RawResource {
+struct RawResource<'a> {
     resource_name: String,
     resource_type: String,
     resource_status: String,
     resource_status_reason: Option<String>,
     physical_resource_id: Option<String>,
-    required_by: Option<Vec<String>>,
-    links: Vec<Link>,
+    #[serde(default, borrow)]
+    required_by: Raw<'a>,
+    #[serde(borrow)]
+    links: Raw<'a>,
 }
 
-impl From<RawResource> for Row {
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        RawResource::deserialize(deserializer).map(Self::from)
+    }
+}
+
+impl From<RawResource<'_>> for Row {
     fn from(raw: RawResource) -> Self {
         let (action, status) = status::split(&raw.resource_status);
         let resource = Resource {
@@ -39,11 +50,11 @@ impl From<RawResource> for Row {
             status,
             reason: raw.resource_status_reason.filter(|_| status == Status::Failed).map(|reason| Text::reason(&reason)),
             physical_id: raw.physical_resource_id.as_deref().and_then(plain_id),
-            required_by: raw.required_by.unwrap_or_default().iter().map(|name| Text::shared(name)).collect(),
+            required_by: raw.required_by.first_texts(MAX_DEPENDENTS, Text::shared).into(),
             ..Resource::default()
         };
-        let linked = |rel| linked_stack(&raw.links, rel).map(|(_, stack)| stack);
-        Self { stack: linked("stack").unwrap_or_default(), nested: linked("nested"), resource }
+        let [stack, nested] = linked_stacks(raw.links, ["stack", "nested"]).map(|link| Some(link?.1));
+        Self { stack: stack.unwrap_or_default(), nested, resource }
     }
 }
 
@@ -54,13 +65,21 @@ pub(super) fn plain_id(id: &str) -> Option<Text> {
 
 /// A template's URL may carry credentials or a signature.
 pub(super) fn harmless_type(written: &str) -> Text {
+    let Some((scheme, rest)) = written.split_once("://").filter(|(scheme, _)| *scheme != "file") else {
+        return Text::shared(written);
+    };
     match url::Url::parse(written) {
+        // A password with a slash in it would pass for a port and a path.
+        Ok(url) if url.username().is_empty() && rest.rsplit_once('@').is_some_and(|(user, _)| user.contains(':')) => {
+            Text::shared(&format!("{scheme}://…"))
+        }
         Ok(mut url) if url.has_host() => {
             let _ = (url.set_username(""), url.set_password(None));
             url.set_query(None);
+            url.set_fragment(None);
             Text::shared(url.as_str())
         }
-        _ => Text::shared(written),
+        _ => Text::reason(written),
     }
 }
 
@@ -72,6 +91,28 @@ impl Heat<'_> {
             resources: Vec<Row>,
         }
         // Heat caps the depth at its own limit on nesting.
-        Ok(self.get_in::<List>(stack, "resource_list", &["resources"], &[("nested_depth", "20")]).await?.resources)
+        let List { resources } = self.get_in(stack, "resource_list", &["resources"], &[("nested_depth", "20")]).await?;
+        if resources.iter().any(|row| row.resource.required_by.len() == MAX_DEPENDENTS) {
+            self.0.counters.cut(Limit::Dependents);
+        }
+        Ok(resources)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_templates_url_loses_its_secrets() {
+        for (written, kept) in [
+            ("https://me:canary@host/t.yaml?sig=canary#canary", "https://host/t.yaml"),
+            ("https://me:canary/x@host/t.yaml", "https://…"),
+            ("https://me:123/canary@host/t.yaml", "https://…"),
+            ("file:///home/me@site/t.yaml", "file:///home/me@site/t.yaml"),
+            ("OS::Heat::None", "OS::Heat::None"),
+        ] {
+            assert_eq!(harmless_type(written), kept);
+        }
     }
 }

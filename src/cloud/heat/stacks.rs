@@ -1,13 +1,13 @@
 //! Listing and showing stacks.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::net::IpAddr;
 
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Deserializer};
 
-use super::{Heat, Link, StackRef, linked_stack};
-use crate::cloud::{Error, Fault, Result, Service};
+use super::raw::{FromRaw, Kept, Raw};
+use super::{Heat, StackRef, linked_stacks};
+use crate::cloud::{Error, Fault, Limit, Result, Service};
 use crate::model::observation::{Callback, Origin, Parameters};
 use crate::model::status::{self, Action, Status};
 use crate::text::{Text, is_uuid};
@@ -18,8 +18,7 @@ const MAX_LISTED: usize = 500_000;
 const MAX_TAGS: usize = 50;
 
 /// A row of the stack list.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "RawStack")]
+#[derive(Clone, Debug, Default)]
 pub struct Listed {
     pub stack: StackRef,
     pub project_id: Text,
@@ -39,7 +38,7 @@ pub struct Listed {
 }
 
 #[derive(Deserialize)]
-struct RawStack {
+struct RawStack<'a> {
     id: Text,
     stack_name: Text,
     stack_status: String,
@@ -50,18 +49,28 @@ struct RawStack {
     project: Option<String>,
     stack_user_project_id: Option<Text>,
     parent: Option<Text>,
-    tags: Option<Vec<Text>>,
-    #[serde(default)]
-    links: Vec<Link>,
+    #[serde(default, borrow)]
+    tags: Raw<'a>,
+    #[serde(default, borrow)]
+    links: Raw<'a>,
 }
 
-impl From<RawStack> for Listed {
+impl<'de> Deserialize<'de> for Listed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        RawStack::deserialize(deserializer).map(Self::from)
+    }
+}
+
+impl From<RawStack<'_>> for Listed {
     fn from(raw: RawStack) -> Self {
         let (action, status) = status::split(&raw.stack_status);
-        let owner = raw.project.as_deref().or_else(|| Some(linked_stack(&raw.links, "self")?.0));
+        let owner = raw.project.as_deref().map(Text::shared).or_else(|| {
+            let [own] = linked_stacks(raw.links, ["self"]);
+            Some(own?.0)
+        });
         Self {
             stack: StackRef { name: raw.stack_name, id: raw.id },
-            project_id: Text::shared(owner.unwrap_or_default()),
+            project_id: owner.unwrap_or_default(),
             seen_as_admin: raw.project.is_some(),
             guest_project_id: raw.stack_user_project_id,
             parent: raw.parent.filter(|parent| !parent.is_empty()),
@@ -70,7 +79,7 @@ impl From<RawStack> for Listed {
             reason: raw.stack_status_reason.filter(|_| status == Status::Failed).map(|reason| Text::reason(&reason)),
             started_at: raw.updated_time.unwrap_or(raw.creation_time),
             deleted_at: raw.deletion_time,
-            tags: raw.tags.unwrap_or_default().into_iter().take(MAX_TAGS).collect(),
+            tags: raw.tags.first_texts(MAX_TAGS, |tag| Text::new(tag)),
         }
     }
 }
@@ -91,12 +100,39 @@ struct Show {
 #[derive(Deserialize)]
 struct ShowBody {
     timeout_mins: Option<u32>,
-    parameters: Option<BTreeMap<String, Value>>,
+    #[serde(default)]
+    parameters: Kept<Given>,
+}
+
+const PARAMETERS: [&str; 11] = [
+    "auth_url",
+    "cluster_uuid",
+    "dns_nameserver",
+    "fixed_network",
+    "fixed_network_cidr",
+    "fixed_subnet",
+    "fixed_subnet_cidr",
+    "http_proxy",
+    "https_proxy",
+    "magnum_url",
+    "no_proxy",
+];
+
+/// The values of [`PARAMETERS`].
+#[derive(Default)]
+struct Given(Vec<String>);
+
+impl FromRaw for Given {
+    fn from_raw(raw: Raw) -> Self {
+        Self(raw.pick(PARAMETERS).map(|value| value.text().unwrap_or_default().into_owned()).into())
+    }
 }
 
 impl ShowBody {
     fn parameter(&self, name: &str) -> &str {
-        self.parameters.as_ref().and_then(|all| all.get(name)?.as_str()).unwrap_or_default().trim()
+        let Kept(Given(values)) = &self.parameters;
+        debug_assert!(PARAMETERS.contains(&name));
+        PARAMETERS.iter().zip(values).find(|(known, _)| **known == name).map_or("", |(_, value)| value.trim())
     }
 
     /// Heat writes a list parameter with commas, or as Python would.
@@ -146,29 +182,50 @@ struct Page {
 impl Heat<'_> {
     /// The first `limit` stacks that match, hidden ones too.
     pub async fn first_stacks(self, filters: &[(&str, &str)], limit: usize) -> Result<Vec<Listed>> {
-        let limit = limit.to_string();
-        let query = [filters, &[("show_hidden", "true"), ("limit", &limit)]].concat();
+        let (mut all, mut seen, mut page_size) = (Vec::<Listed>::new(), HashSet::new(), PAGE);
+        while all.len() < limit {
+            let asked = page_size.min(limit - all.len());
+            let page = match self.page_of_stacks(filters, asked, all.last()).await {
+                // One row can hold megabytes of tags, so a few of one tenant's could hide everybody's.
+                Err(error) if error.fault == Fault::TooLarge && asked > 1 => {
+                    self.0.counters.cut(Limit::ListPage);
+                    page_size = (asked / 8).max(1);
+                    continue;
+                }
+                page => page?,
+            };
+            let (is_full, known) = (page.len() >= asked, all.len());
+            all.extend(page.into_iter().filter(|row| seen.insert(row.stack.id.clone())));
+            if !is_full {
+                break;
+            }
+            // Heat silently starts again when the marker's stack has just been deleted.
+            if all.len() == known {
+                return Err(Error::new(Fault::Malformed, "Heat sent the same page of stacks twice"));
+            }
+            page_size = PAGE.min(page_size * 2);
+        }
+        Ok(all)
+    }
+
+    async fn page_of_stacks(
+        self,
+        filters: &[(&str, &str)],
+        size: usize,
+        after: Option<&Listed>,
+    ) -> Result<Vec<Listed>> {
+        let size = size.to_string();
+        let mut query = filters.to_vec();
+        query.extend(after.map(|row| ("marker", row.stack.id.as_str())));
+        query.extend([("show_hidden", "true"), ("limit", &size)]);
         Ok(self.0.get::<Page>(Service::Heat, "stack_list", &["stacks"], &query).await?.stacks)
     }
 
     /// Every stack that matches, or an error: a part of the list would read as recovery for the rest.
     pub async fn stacks(self, filters: &[(&str, &str)]) -> Result<Vec<Listed>> {
-        let mut all = self.first_stacks(filters, PAGE).await?;
-        let mut seen = HashSet::new();
-        let mut is_full = all.len() >= PAGE;
-        all.retain(|row| seen.insert(row.stack.id.clone()));
-        while let Some(marker) = all.last().filter(|_| is_full).map(|row| row.stack.id.clone()) {
-            let page = self.first_stacks(&[filters, &[("marker", &marker)]].concat(), PAGE).await?;
-            is_full = page.len() >= PAGE;
-            let known = all.len();
-            all.extend(page.into_iter().filter(|row| seen.insert(row.stack.id.clone())));
-            // Heat silently starts again when the marker's stack has just been deleted.
-            if is_full && all.len() == known {
-                return Err(Error::new(Fault::Malformed, "Heat sent the same page of stacks twice"));
-            }
-            if all.len() > MAX_LISTED {
-                return Err(Error::new(Fault::TooLarge, format!("Heat lists over {MAX_LISTED} stacks")));
-            }
+        let all = self.first_stacks(filters, MAX_LISTED + 1).await?;
+        if all.len() > MAX_LISTED {
+            return Err(Error::new(Fault::TooLarge, format!("Heat lists over {MAX_LISTED} stacks")));
         }
         Ok(all)
     }
@@ -187,12 +244,14 @@ impl Heat<'_> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
     fn shown(parameters: Value) -> Shown {
-        serde_json::from_value::<ShowBody>(json!({"timeout_mins": 0, "parameters": parameters})).unwrap().shown()
+        serde_json::from_str::<ShowBody>(&json!({"timeout_mins": 0, "parameters": parameters}).to_string())
+            .unwrap()
+            .shown()
     }
 
     #[test]
