@@ -4,7 +4,7 @@
 
 use std::fmt::{Display, Write};
 
-/// The text is handed on in pieces of about this size, so that a large scrape is never in memory whole.
+/// The text is handed on in pieces of about this size, so that what a client has read can be freed.
 const PIECE_BYTES: usize = 60 * 1024;
 
 pub struct Exposition<'a> {

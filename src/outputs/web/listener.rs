@@ -15,12 +15,14 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEADER_BYTES: usize = 64 * 1024;
+/// Left alone, the kernel holds megabytes for each client that does not read, and counts them as our memory.
+const SEND_BUFFER_BYTES: u32 = 128 * 1024;
 /// For the TLS handshake, for a request's headers, and between requests.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
 /// After this a connection is closed between requests, and after as long again even in the middle of one.
@@ -30,16 +32,20 @@ const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 pub fn start(site: Site) -> Result<SocketAddr> {
     let setup = site.setup();
     let wanted = setup.settings.web.listen;
-    let listener = std::net::TcpListener::bind(wanted).map_err(|error| {
-        anyhow::anyhow!("cannot listen on {wanted}: {error}; stop what holds it, or choose another with --listen")
-    })?;
-    listener.set_nonblocking(true)?;
-    let address = listener.local_addr()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
-    let listener = {
+    let bound = {
         let _inside = runtime.enter();
-        TcpListener::from_std(listener)?
+        bind(wanted)
     };
+    let listener = match bound {
+        Ok(listener) => listener,
+        Err(error) => {
+            // A plain drop would panic, since the caller is in a runtime too.
+            runtime.shutdown_background();
+            anyhow::bail!("cannot listen on {wanted}: {error}; stop what holds it, or choose another with --listen");
+        }
+    };
+    let address = listener.local_addr()?;
     let thread = std::thread::Builder::new().name("web".into());
     thread.spawn(move || runtime.block_on(accept_forever(listener, site))).context("cannot start the listener")?;
     tracing::info!("listening on {}://{address}", if setup.access.tls.is_some() { "https" } else { "http" });
@@ -47,6 +53,14 @@ pub fn start(site: Site) -> Result<SocketAddr> {
         tracing::warn!("{address} is not loopback and no authentication is set, so only /metrics and /-/… are served");
     }
     Ok(address)
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
+    socket.bind(address)?;
+    socket.listen(1024)
 }
 
 struct Connection {

@@ -1,29 +1,32 @@
 //! The HTTP endpoints. All are served from memory: a request never calls the cloud.
 
 mod access;
+mod fitted;
 mod listener;
+mod outbox;
 mod page;
 mod timeline;
 
-use std::convert::Infallible;
+use std::io::{BufWriter, Write};
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
-use futures_util::stream;
+use futures_util::FutureExt;
 use prometheus::Registry;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::json;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 
 pub use self::access::Access;
+use self::fitted::{Fitted, MAX_REPORT_BYTES};
 pub use self::listener::start;
-use crate::model::report::{Listing, SCHEMA};
+use self::outbox::{Outbox, PIECE_BYTES};
+use crate::model::report::{Report, SCHEMA};
 use crate::model::snapshot::{Behind, Health};
 use crate::outputs::history::History;
 use crate::outputs::metrics;
@@ -56,6 +59,8 @@ impl Site {
 /// Scrapes and reports each have their own turn at rendering, so that neither can starve the other.
 static SCRAPE_TURN: Semaphore = Semaphore::const_new(1);
 static REPORT_TURN: Semaphore = Semaphore::const_new(1);
+static UNREAD_SCRAPES: Outbox = Outbox::new(48 << 20);
+static UNREAD_REPORTS: Outbox = Outbox::new(48 << 20);
 
 fn routes(site: Site) -> Router {
     let reports = Router::new()
@@ -102,22 +107,32 @@ async fn in_turn<R: Send + 'static>(
 
 /// Renders a report or a page, one at a time.
 async fn render<R: IntoResponse>(render: impl FnOnce() -> R + Send + 'static) -> Response {
-    let rendering = in_turn(&REPORT_TURN, move || render().into_response()).await;
+    let rendering = in_turn(&REPORT_TURN, move || through_outbox(render().into_response())).await;
     rendering.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
+fn through_outbox(response: Response) -> Response {
+    let (mut head, body) = response.into_parts();
+    let Some(Ok(bytes)) = axum::body::to_bytes(body, usize::MAX).now_or_never() else {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
+    let (mut writer, body) = UNREAD_REPORTS.open();
+    // This fails only once the body has been dropped.
+    let _ = writer.write_all(&bytes);
+    head.headers.insert(header::CONTENT_LENGTH, bytes.len().into());
+    Response::from_parts(head, body)
+}
+
 async fn scrape(State(site): State<Site>) -> Response {
-    // Unbounded, so that a slow client cannot keep the turn.
-    let (pieces, mut written) = mpsc::unbounded_channel();
+    let (writer, body) = UNREAD_SCRAPES.open();
     let _writing = in_turn(&SCRAPE_TURN, move || {
         // The counters are read first, so that a counted poll's results are always in the snapshot.
         let counted = site.registry.gather();
         let (snapshot, findings, setup) = (site.feed.snapshot(), site.feed.findings(), site.setup());
         let view = View::new(&snapshot, findings.as_deref(), &setup.settings, Time::now());
-        metrics::scrape(&view, counted, |piece| drop(pieces.send(Ok::<_, Infallible>(piece))));
+        metrics::scrape(&view, counted, |piece| _ = writer.send(piece.into()));
     })
     .await;
-    let body = Body::from_stream(stream::poll_fn(move |context| written.poll_recv(context)));
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], body).into_response()
 }
 
@@ -151,17 +166,24 @@ async fn health(State(site): State<Site>) -> Response {
 async fn stacks(State(site): State<Site>) -> Response {
     /// With the daemon's health, so that an empty list from a blind daemon is not taken for a quiet cloud.
     #[derive(Serialize)]
-    struct WithHealth<'a> {
-        #[serde(flatten)]
-        listing: Listing<'a>,
+    struct Listing<'a> {
+        schema: u32,
+        #[serde(serialize_with = "fit_each")]
+        stacks: Vec<&'a Report>,
         health: &'a Health,
     }
-    render(move || {
+    fn fit_each<S: Serializer>(reports: &[&Report], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(Fitted::each(reports))
+    }
+    let (writer, body) = UNREAD_REPORTS.open();
+    let _writing = in_turn(&REPORT_TURN, move || {
         let snapshot = site.feed.snapshot();
-        let listing = Listing { schema: SCHEMA, stacks: snapshot.reports().collect() };
-        Json(WithHealth { listing, health: &snapshot.health }).into_response()
+        let listing = Listing { schema: SCHEMA, stacks: snapshot.reports().collect(), health: &snapshot.health };
+        // This fails only once the client has gone. The last piece is sent when the buffer is dropped.
+        let _ = serde_json::to_writer(BufWriter::with_capacity(PIECE_BYTES, writer), &listing);
     })
-    .await
+    .await;
+    ([(header::CONTENT_TYPE, "application/json")], body).into_response()
 }
 
 fn absent(status: StatusCode, why: &str) -> Response {
@@ -170,7 +192,7 @@ fn absent(status: StatusCode, why: &str) -> Response {
 
 async fn stack(State(site): State<Site>, Path(id): Path<String>) -> Response {
     render(move || match site.feed.snapshot().find(&id).map(|entry| Arc::clone(&entry.report)) {
-        Some(report) => Json(report).into_response(),
+        Some(report) => Json(Fitted::within(&report, MAX_REPORT_BYTES)).into_response(),
         None => absent(StatusCode::NOT_FOUND, "no running or recently ended root stack has this id"),
     })
     .await
