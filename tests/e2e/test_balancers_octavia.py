@@ -206,7 +206,7 @@ def test_a_stack_that_cannot_be_seen_or_compared_is_unchecked(octavia, owner, sh
     away = only(owner, cloud={"endpoints": {"load_balancer": f"http://127.0.0.1:{free_port()}"}})
     result = sweep(3, settings=away)
     assert (result["findings"], result["sources"]) == ([], {"heat": True, "octavia": False})
-    assert "only to an admin" in sweep(3, env=octavia.cloud.user(role="reader").env)["unchecked"][0]
+    assert "sees only its own project" in sweep(3, env=octavia.cloud.user(role="reader").env)["unchecked"][0]
     own = sweep(2, env=owner.env, settings={"cloud": {"single_project": True}})
     assert (places(own), own["unchecked"]) == ([("member_missing", "web2", "shop", "web")], [])
 

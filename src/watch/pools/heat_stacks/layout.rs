@@ -1,6 +1,6 @@
 //! The balancers, pools and members among a stack's resources. This is all that is remembered of a walk.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::cloud::Result;
 use crate::cloud::heat::{Heat, Placement, Registry, Row, StackRef};
@@ -91,11 +91,17 @@ impl Layout {
         };
         let all: Vec<Resource> = rows.iter().map(resource).collect();
         let parts = |part| all.iter().filter(move |resource| resource.is(part));
+        // By stack id and resource name: the pools beside it that it depends on.
+        let mut needed: HashMap<(&Text, &Text), Vec<&Row>> = HashMap::new();
+        for pool in parts("Pool") {
+            for name in &pool.row.resource.required_by {
+                needed.entry((&pool.row.stack.id, name)).or_default().push(pool.row);
+            }
+        }
         let member = |resource: &Resource| {
             let (stack, name) = (&resource.row.stack, &resource.row.resource.name);
-            let needs = |pool: &&Resource| pool.row.stack == *stack && pool.row.resource.required_by.contains(name);
-            let sibling_pool = match parts("Pool").filter(needs).collect::<Vec<_>>()[..] {
-                [pool] => pool.row.resource.physical_id.clone(),
+            let sibling_pool = match needed.get(&(&stack.id, name)).map(Vec::as_slice) {
+                Some([pool]) => pool.resource.physical_id.clone(),
                 _ => None,
             };
             Some(MemberResource {
@@ -107,22 +113,21 @@ impl Layout {
             })
         };
         let pools: Vec<Made> = parts("Pool").filter_map(Resource::made).collect();
+        let left_out: HashSet<&[&str]> =
+            all.iter().filter(|resource| resource.real_type == "OS::Heat::None").map(|it| &it.path[..]).collect();
         Self {
             balancers: parts("LoadBalancer").filter_map(Resource::made).collect(),
             members: parts("PoolMember").filter_map(member).collect(),
-            masters: all.iter().filter_map(|resource| master(root, resource, &all, &pools)).collect(),
+            masters: all.iter().filter_map(|resource| master(root, resource, &left_out, &pools)).collect(),
             pools,
             magnum_cluster: None,
         }
     }
 }
 
-fn master(root: &StackRef, server: &Resource, all: &[Resource], pools: &[Made]) -> Option<Master> {
+fn master(root: &StackRef, server: &Resource, left_out: &HashSet<&[&str]>, pools: &[Made]) -> Option<Master> {
     let ["kube_masters", index, "kube-master" | "kube-master-bfv"] = server.path[..] else { return None };
-    let is_left_out = |member: &str| {
-        all.iter().any(|other| other.path == ["kube_masters", index, member] && other.real_type == "OS::Heat::None")
-    };
-    let joins = MAGNUM_POOLS.iter().filter(|(_, member)| !is_left_out(member));
+    let joins = MAGNUM_POOLS.iter().filter(|(_, member)| !left_out.contains(&["kube_masters", index, member][..]));
     Some(Master {
         name: format!("{}-master-{index}", root.name).into(),
         server_id: server.made()?.id,

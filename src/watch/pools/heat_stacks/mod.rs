@@ -1,5 +1,6 @@
 //! Surveys the finished Heat stacks that have pools in Octavia. Each stack is walked once for each of its updates.
 
+mod failures;
 mod layout;
 mod pools;
 
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use self::failures::Failures;
 use self::layout::Layout;
 use crate::cloud::heat::{Heat, Listed};
 use crate::cloud::{Cloud, Error, Fault, Result, Service};
@@ -20,13 +22,14 @@ use crate::settings::Settings;
 use crate::text::Text;
 use crate::time::Time;
 
-const OUTAGES_IN_A_ROW: usize = 5;
 const BEING_CHANGED: &str = "Stacks that are being changed are compared once they have finished.";
 
 /// What the walks of earlier sweeps found, by stack id.
 #[derive(Default)]
 pub struct Walks {
     known: HashMap<Text, Walk>,
+    failed_walks: Failures,
+    failed_surveys: Failures,
     /// How long one sweep may spend on new walks, at half speed. None walks them all at once.
     pub budget: Option<Duration>,
 }
@@ -51,15 +54,10 @@ fn failed(source: Source, stack: &Listed, error: &Error) -> Gap {
     Gap::failed(source, scope(stack), format!("Stack {}: {error}.", stack.stack.name))
 }
 
-/// One stack can make a service fail or time out, and must not hide the rest. Several in a row mean that it is down.
-#[derive(Default)]
-struct Outages(usize);
-
-impl Outages {
-    fn note(&mut self, error: &Error) -> Result<()> {
-        self.0 += usize::from(error.is_outage());
-        if self.0 < OUTAGES_IN_A_ROW { Ok(()) } else { Err(error.clone()) }
-    }
+fn not_tried(source: Source, stack: &Listed, error: &Error) -> Gap {
+    let reason =
+        format!("Stack {}: not read, since others of its project have just failed: {error}.", stack.stack.name);
+    Gap::failed(source, scope(stack), reason)
 }
 
 /// It has been built, and is meant to be serving. A failed update or check leaves a stack so.
@@ -98,14 +96,19 @@ impl Walks {
             survey.gaps.push(Gap::failed(Source::Heat, Scope::whole(Source::Heat), format!("Heat's stacks: {error}.")));
         }
 
-        let mut outages = Outages::default();
-        for stack in &stacks {
+        let mut failing_source = Source::Octavia;
+        for stack in self.failed_surveys.order(stacks.iter()) {
             let walk = self.known.get_mut(&stack.stack.id).filter(|walk| walk.version == version(stack));
             let Some(layout) = walk.and_then(|walk| walk.layout.as_mut()) else { continue };
+            if let Some(error) = self.failed_surveys.project_is_failing(stack) {
+                survey.gaps.push(not_tried(failing_source, stack, error));
+                continue;
+            }
             match survey_one(settings, cloud, stack, layout, survey).await {
-                Ok(()) => outages = Outages::default(),
+                Ok(()) => self.failed_surveys.succeeded(stack),
                 Err((source, error)) => {
-                    outages.note(&error).map_err(|error| (source, error))?;
+                    failing_source = source;
+                    self.failed_surveys.failed(stack, &error).map_err(|error| (source, error))?;
                     survey.gaps.push(failed(source, stack, &error));
                 }
             }
@@ -117,9 +120,17 @@ impl Walks {
     async fn walk_changed(&mut self, cloud: &Cloud, stacks: &[Listed], survey: &mut Survey) -> Result<()> {
         let is_known =
             |stack: &Listed| self.known.get(&stack.stack.id).is_some_and(|walk| walk.version == version(stack));
-        let changed: Vec<&Listed> = stacks.iter().filter(|stack| !is_known(stack)).collect();
-        let (began, mut outages) = (Instant::now(), Outages::default());
+        let changed = self.failed_walks.order(stacks.iter().filter(|stack| !is_known(stack)));
+        let began = Instant::now();
         for (done, stack) in changed.iter().enumerate() {
+            if let Some(error) = self.failed_walks.backing_off(stack) {
+                survey.gaps.push(failed(Source::Heat, stack, error));
+                continue;
+            }
+            if let Some(error) = self.failed_walks.project_is_failing(stack) {
+                survey.gaps.push(not_tried(Source::Heat, stack, error));
+                continue;
+            }
             if self.budget.is_some_and(|budget| began.elapsed() > budget) {
                 let reason = format!("{} finished stacks have not been walked yet.", changed.len() - done);
                 survey.gaps.push(Gap::for_now(Scope::whole(Source::Heat), reason));
@@ -128,7 +139,7 @@ impl Walks {
             let started = Instant::now();
             match layout::walk(Heat(cloud), &stack.stack).await {
                 Ok(layout) => {
-                    outages = Outages::default();
+                    self.failed_walks.succeeded(stack);
                     let walk = Walk { version: version(stack), layout: layout.map(Box::new) };
                     self.known.insert(stack.stack.id.clone(), walk);
                 }
@@ -136,7 +147,7 @@ impl Walks {
                     survey.gaps.push(Gap::for_now(scope(stack), BEING_CHANGED))
                 }
                 Err(error) => {
-                    outages.note(&error)?;
+                    self.failed_walks.failed(stack, &error)?;
                     survey.gaps.push(failed(Source::Heat, stack, &error));
                 }
             }
@@ -171,13 +182,14 @@ async fn survey_one(
 
 async fn watched_stacks(settings: &Settings, cloud: &Cloud, survey: &mut Survey) -> Result<Vec<Listed>> {
     let stacks = Heat(cloud).stacks(&[]).await?;
-    let token = cloud.token().await?;
-    // Heat narrows the list without a word. With no row to tell by, the role is the best guess.
-    let sees_all =
-        stacks.first().map_or_else(|| token.roles.iter().any(|role| *role == "admin"), |row| row.seen_as_admin);
-    if !sees_all && !settings.cloud.single_project {
-        let reason =
-            "Other projects' stacks: Heat shows them only to an admin; grant that, or set cloud.single_project.";
+    // Heat narrows the list without a word.
+    let sees_enough = settings.cloud.single_project
+        || match stacks.first() {
+            Some(row) => row.seen_as_admin,
+            None => cloud.sees_all_projects().await?,
+        };
+    if !sees_enough {
+        let reason = format!("Other projects' stacks: {}.", cloud.how_to_see_all());
         survey.gaps.push(Gap::failed(Source::Heat, Scope::whole(Source::Heat), reason));
     }
     let mut project_names: HashMap<Text, Option<Text>> = HashMap::new();
