@@ -55,7 +55,8 @@ fn outcome(before: &Report, after: &Report) -> Option<Verdict> {
         return None;
     }
     let is_new = |new: &Failure| before.setback.as_ref().is_none_or(|old| old.ended_at != new.ended_at);
-    if let Some(failure) = after.setback.as_deref().filter(|failure| failure.action == action && is_new(failure)) {
+    let mut failures = after.setback.as_deref().into_iter().chain(after.earlier_setback.as_deref());
+    if let Some(failure) = failures.find(|failure| failure.action == action && is_new(failure)) {
         return Some(failure.verdict);
     }
     let is_own_end = after.stack.action == action && after.verdict.has_ended();

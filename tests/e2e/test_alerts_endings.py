@@ -1,12 +1,13 @@
 """What on-call and the history are told when an action ends, whether or not a daemon saw it run."""
 
+from datetime import UTC, datetime
 from signal import SIGKILL
 
 import pytest
 
 from harness.monitoring import Site
 from harness.product import eventually
-from harness.sim import MINUTE, shapes
+from harness.sim import HOUR, MINUTE, faults, shapes
 from harness.sim_fixtures import QUICK, stalled_stack
 
 SETTINGS = {"poll": QUICK | {"interval": "300ms"}, "stacks": {"important": {"tags": ["vip"]}}}
@@ -63,3 +64,42 @@ def test_the_history_and_the_counter_follow_each_action_to_its_end(sim, watch_si
     sim.advance(10 * MINUTE)
     eventually(lambda: "no signal for 5" in history("--stack", "waiting").stdout, "the wait to pass 50 min")
     assert "no signal for 5" in daemon.get("/incidents").text
+
+
+def test_the_record_of_sixty_stuck_workers_says_sixty(sim, watch_sim, product, tmp_path):
+    stack = sim.stack("big", shapes.magnum(workers=60), age=2 * HOUR, timeout=600)
+    with sim.world.lock:
+        while len(stack.waiting()) < 60:
+            stack.signal(ago=40 * MINUTE)
+    daemon = watch_sim("--state-dir", tmp_path)
+    history = ("history", "--state-dir", tmp_path)
+    others = f"(and {len(stack.waiting()) - 1} more)"
+    eventually(lambda: others in " ".join(product.run(*history).stdout.split()), "the record")
+    stack.finish()
+    [ended] = eventually(
+        lambda: product.run(*history, "--outcome", "completed", "--format", "json").json()["incidents"]
+    )
+    noticed = int(datetime.fromisoformat(ended["noticed_at"]).timestamp())
+    record = daemon.get(f"/stacks/{stack.id}?noticed={noticed}").text
+    assert "From the record" in record and "60 of 60" in record
+
+
+@pytest.mark.needs("monitoring")
+def test_an_engine_that_loses_stacks_of_several_projects_pages_once(product, sim, receiver):
+    def restarted(body):
+        for row in body["services"]:
+            row["created_at"] = datetime.fromtimestamp(restart, UTC).strftime("%Y-%m-%dT%H:%M:%S.000000")
+
+    stacks = [sim.stack(f"lost-{n}", ONE, project=f"lost-{n}", age=10 * MINUTE) for n in range(3)]
+    restart = sim.now() - 5 * MINUTE
+    with sim.heat.fault(faults.rewrite(restarted), calls="services"):
+        site = Site(product, receiver, [sim.env()] * 2, SETTINGS)
+        for stack in stacks:
+            site.wait_told("tickets: firing HeatStackStalled", stack_id=stack.id)
+        site.settle()
+        site.assert_story("pager: firing HeatEngineLostStacks", severity="critical")
+        [alert] = site.direct.active(severity="critical")
+        assert alert["annotations"]["summary"] == "RegionOne: a heat-engine died and left 3 stacks in progress"
+        for stack in stacks:
+            stack.delete()
+        site.wait_told("pager: resolved HeatEngineLostStacks", severity="critical")

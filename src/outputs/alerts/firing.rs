@@ -201,26 +201,28 @@ pub fn firing<'a>(view: &View<'a>) -> Vec<Alert<'a>> {
     alerts
 }
 
-/// The stack's last failure, for as long as it is news. The end of a long abandoned action is only tidying up.
-pub fn recent_failure<'a>(report: &'a Report, view: &View) -> Option<&'a Failure> {
-    report.setback.as_deref().filter(|setback| {
-        view.cloud_now() < setback.ended_at + view.settings.failed_for && setback.reached.abandoned_at.is_none()
-    })
+/// The stack's last failures, for as long as they are news. The end of a long abandoned action is only tidying up.
+pub fn recent_failures<'a>(report: &'a Report, view: &View) -> impl Iterator<Item = &'a Failure> + use<'a> {
+    let (now, failed_for) = (view.cloud_now(), view.settings.failed_for);
+    let failures = report.setback.as_deref().into_iter().chain(report.earlier_setback.as_deref());
+    failures.filter(move |failure| now < failure.ended_at + failed_for && failure.reached.abandoned_at.is_none())
 }
 
 fn of_stacks<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
     for entry in &view.snapshot.stacks {
         let (report, first) = (&*entry.report, alerts.len());
         let running = report.verdict.is_stuck().then_some(StackAlert { report, setback: None });
-        let ended = recent_failure(report, view)
+        let ended = recent_failures(report, view)
             .filter(|setback| setback.is_incident())
             .map(|setback| StackAlert { report, setback: Some(setback) });
         let is_sure = view.snapshot.health.sees_heat() && !entry.is_stale;
         for incident in running.into_iter().chain(ended) {
             for (name, severity) in incident.alerts() {
                 // A second try of the same action has the same labels as the first.
-                let is_repeat = incident.action() == report.stack.action
-                    && alerts[first..].iter().any(|alert| (alert.name, alert.severity) == (name, severity));
+                let is_repeat = alerts[first..].iter().any(|alert| {
+                    (alert.name, alert.severity) == (name, severity)
+                        && matches!(alert.topic, Topic::Stack(other) if other.action() == incident.action())
+                });
                 if !is_repeat {
                     let only_continues = severity == Severity::Critical && incident.setback.is_some();
                     alerts.push(Alert { name, severity, topic: Topic::Stack(incident), is_sure, only_continues });

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::firing::{Alert, Name, Subject, recent_failure};
+use super::firing::{Alert, Name, Subject, recent_failures};
 use super::{message, own};
 use crate::model::report::Verdict;
 use crate::outputs::View;
@@ -163,9 +163,8 @@ impl<'a> Round<'a> {
         };
         let is_running = !report.verdict.has_ended() && <&str>::from(report.stack.action) == action;
         // The evidence that made it stall early may have gone with a restart.
-        let has_failed_since = recent_failure(report, &self.view).is_some_and(|failure| {
-            <&str>::from(failure.action) == action && alert.starts_at <= self.on_host(failure.ended_at)
-        });
+        let has_failed_since = recent_failures(report, &self.view)
+            .any(|failure| <&str>::from(failure.action) == action && alert.starts_at <= self.on_host(failure.ended_at));
         if report.verdict == Verdict::Abandoned {
             Decision::Resolve
         } else if is_running && still_waits {

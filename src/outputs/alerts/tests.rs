@@ -285,6 +285,19 @@ fn a_second_try_that_stalls_repeats_no_alert_of_the_first() {
 }
 
 #[test]
+fn a_rollback_that_stalls_and_fails_keeps_its_alerts_and_those_of_the_first_action() {
+    let mut rolling_back = Report { setback: timed_out(&waiting("p", 15, 40, 60)), ..waiting("p", 70, 99, 75) };
+    rolling_back.stack.action = Action::Rollback;
+    let (mut daemon, active) = (Daemon::seeing([rolling_back.clone()]), &mut Vec::new());
+    assert_eq!(daemon.post(active, 75), 4);
+    let reached = rolling_back.reached();
+    let own = Failure { action: Action::Rollback, ended_at: minute(76), reached, ..*timed_out(&rolling_back).unwrap() };
+    let (setback, earlier_setback) = (Some(Box::new(own)), rolling_back.setback.clone());
+    daemon.see([Report { verdict: Verdict::TimedOut, setback, earlier_setback, ..rolling_back }]);
+    assert_eq!([77, 85, 90, 98, 106].map(|now| daemon.post(active, now)), [5, 5, 2, 2, 0]);
+}
+
+#[test]
 fn clearing_away_an_abandoned_stack_raises_nothing() {
     let mut report = Report { verdict: Verdict::TimedOut, ..waiting("p", 15, 40, 61) };
     report.outlook.abandoned_at = Some(minute(59));

@@ -101,7 +101,7 @@ impl Incident {
     /// What `report` makes of it, if anything changes. Unless `is_seen`, a stall that it does not show may still be there.
     fn after(&self, report: &Arc<Report>, is_seen: bool) -> Option<Self> {
         let theirs = &report.stack;
-        if let Some(setback) = report.setback.as_deref().filter(|setback| self.is_about(setback)) {
+        if let Some(setback) = failures(report).find(|setback| self.is_about(setback)) {
             return Some(failed(self.noticed_at, report, &self.report, setback));
         }
         if !self.is_current_in(theirs) {
@@ -114,7 +114,7 @@ impl Incident {
             let causes: Vec<_> = report.causes.iter().map(|cause| cause.id).collect();
             (
                 report.verdict,
-                report.blockers.len(),
+                report.blocker_count(),
                 report.primary_blocker().map(|primary| primary.path.clone()),
                 causes,
             )
@@ -159,6 +159,11 @@ impl Incident {
     }
 }
 
+/// The earlier one first.
+fn failures(report: &Report) -> impl Iterator<Item = &Failure> {
+    report.earlier_setback.as_deref().into_iter().chain(report.setback.as_deref())
+}
+
 fn open(noticed_at: Time, report: &Arc<Report>) -> Incident {
     Incident {
         noticed_at,
@@ -171,7 +176,9 @@ fn open(noticed_at: Time, report: &Arc<Report>) -> Incident {
 
 /// `known` is the last report of the failed action, for when `latest` is already about the next one.
 fn failed(noticed_at: Time, latest: &Report, known: &Report, setback: &Failure) -> Incident {
-    let tells_of_it = latest.verdict.has_ended() && latest.stack.reason.as_ref() == Some(&setback.reason);
+    let is_displaced = latest.earlier_setback.as_deref() == Some(setback);
+    let tells_of_it =
+        !is_displaced && latest.verdict.has_ended() && latest.stack.reason.as_ref() == Some(&setback.reason);
     let mut report = if tells_of_it { latest } else { known }.clone();
     if !tells_of_it && !setback.is_of(known.stack.action, known.stack.started_at) {
         report =
@@ -201,8 +208,14 @@ fn bounded(mut report: Arc<Report>) -> Arc<Report> {
         report
             .unchecked
             .push(format!("further blockers and what they hold up (the history keeps {MAX_KEPT} of each)").into());
-        report.blockers.truncate(MAX_KEPT);
+        let left_out = report.blockers.split_off(report.blockers.len().min(MAX_KEPT));
         report.blockers.shrink_to_fit();
+        report.blockers_left_out += left_out.len() as u32;
+        for blocker in left_out {
+            if let Some(first) = report.blockers.iter_mut().find(|kept| kept.step == blocker.step) {
+                first.alike_left_out += 1;
+            }
+        }
         report.blockers.iter_mut().for_each(|blocker| blocker.holds_up.truncate(MAX_KEPT));
         report.causes.iter_mut().for_each(|cause| cause.blockers.truncate(MAX_KEPT));
     }
@@ -259,8 +272,10 @@ impl Incidents {
                     && now.since(setback.ended_at) <= settings.max_age.0
                     && !known.iter().any(|old| old.is_about(setback))
             };
-            if let Some(setback) = report.setback.as_deref().filter(is_new).filter(|_| current + new.len() < limit) {
-                new.push(failed(report.observed_at, report, report, setback));
+            for setback in failures(report).filter(is_new) {
+                if current + new.len() < limit {
+                    new.push(failed(report.observed_at, report, report, setback));
+                }
             }
             let is_known = known.iter().any(|old| old.is_live() && old.is_current_in(stack));
             if report.verdict.is_stuck() && !is_known && current + new.len() < limit {

@@ -2,6 +2,7 @@ use std::fs;
 
 use super::*;
 use crate::model::observation::Resource;
+use crate::model::report::{Blocker, family_size};
 use crate::model::snapshot::{Entry, Health};
 use crate::model::status::{Action, Status};
 use crate::testing::scenes::*;
@@ -145,6 +146,20 @@ fn the_wait_of_an_open_incident_grows_in_the_file() {
 }
 
 #[test]
+fn a_record_counts_the_blockers_that_it_does_not_list() {
+    let (history, settings) = (History::default(), settings(""));
+    let mut snapshot = snapshot(&[stuck("a")], 20);
+    let report = Arc::make_mut(&mut snapshot.stacks[0].report);
+    let worker = |number| Blocker { path: format!("workers/{number}").into(), alike: 60, ..report.blockers[0].clone() };
+    report.blockers = (0..60).map(worker).collect();
+    history.keep(&snapshot, &settings);
+    let kept = history.last_report("a").unwrap();
+    assert_eq!((kept.blockers.len(), kept.blocker_count()), (20, 60));
+    assert_eq!(kept.blocker_families().iter().map(|family| family_size(family)).collect::<Vec<_>>(), [60]);
+    assert!(!history.incidents.value().take(&snapshot, &settings.history), "nothing is new, so nothing is written");
+}
+
+#[test]
 fn the_history_is_bounded_in_count_and_age_without_churn() {
     let (history, settings) = (History::default(), settings("history = {max_incidents = 2, max_age = '1h'}"));
     let noticed = || {
@@ -205,6 +220,18 @@ fn version_1_files_open_whole() {
         crate::testing::assert_holds(&value.unwrap(), &stored);
     }
     assert!(outcomes(&history).contains(&Outcome::TimedOut) && !history.suggestions().is_empty());
+}
+
+/// Nor must this one be rewritten.
+#[test]
+fn version_2_incidents_open_whole() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-2");
+    let history = History::try_read(&folder, &settings("")).unwrap();
+    let file = fs::read(folder.join(INCIDENTS_FILE)).unwrap();
+    let mut stored: serde_json::Value = serde_json::from_slice(&file).unwrap();
+    assert_eq!(stored.as_object_mut().unwrap().remove("version").unwrap(), 2);
+    crate::testing::assert_holds(&serde_json::to_value(&*history.incidents.value()).unwrap(), &stored);
+    assert!(history.incidents().iter().any(|incident| incident.report.blockers_left_out > 0));
 }
 
 /// Stored times are found by it, so it must never change.
