@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::Deserialize;
 
 use super::{Call, Cloud, Result, Service};
-use crate::model::observation::NovaServer;
+use crate::model::observation::{HostDown, NovaServer};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -48,6 +48,34 @@ pub async fn server_with_addresses(cloud: &Cloud, id: &str) -> Result<(NovaServe
     Ok((NovaServer { name, status, task, host, fault, last_action: None }, addresses))
 }
 
+/// Which compute hosts are down, by name. Only for an admin. A server's `host_status` would need a microversion, and
+/// says MAINTENANCE of a disabled host whether or not it is up.
+pub async fn hosts_down(cloud: &Cloud) -> Result<BTreeMap<Text, HostDown>> {
+    let query = [("binary", "nova-compute")];
+    Ok(cloud.get::<Services>(Service::Nova, "compute_service_list", &["os-services"], &query).await?.down())
+}
+
+#[derive(Deserialize)]
+struct Services {
+    services: Vec<ComputeService>,
+}
+
+#[derive(Deserialize)]
+struct ComputeService {
+    host: Text,
+    state: Text,
+    updated_at: Option<Time>,
+}
+
+impl Services {
+    fn down(self) -> BTreeMap<Text, HostDown> {
+        let is_down = |service: &ComputeService| service.state == "down";
+        let are_all_down = self.services.len() > 1 && self.services.iter().all(is_down);
+        let down = self.services.into_iter().filter(is_down);
+        down.map(|service| (service.host, HostDown { last_report: service.updated_at, are_all_down })).collect()
+    }
+}
+
 /// The last thing that was done to the server, such as `stop`, and when.
 pub async fn last_action(cloud: &Cloud, id: &str) -> Result<Option<(Text, Time)>> {
     #[derive(Deserialize)]
@@ -78,4 +106,24 @@ pub async fn console(cloud: &Cloud, id: &str) -> Result<String> {
     let path = ["servers", id, "action"];
     let console: Console = cloud.fetch(Call { body, ..Call::new(Service::Nova, "server_console", &path, &[]) }).await?;
     Ok(console.output.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn one_host_down_is_told_from_all_of_them() {
+        let down = |states: &[&str]| {
+            let service = |(at, state)| json!({"host": format!("h{at}"), "state": state, "status": "disabled"});
+            let services: Vec<_> = states.iter().enumerate().map(service).collect();
+            let down = serde_json::from_value::<Services>(json!({ "services": services })).unwrap().down();
+            down.into_iter().map(|(host, down)| (host.to_string(), down.are_all_down)).collect::<Vec<_>>()
+        };
+        assert_eq!(down(&["up", "down"]), [("h1".to_owned(), false)]);
+        assert_eq!(down(&["down"]), [("h0".to_owned(), false)]);
+        assert_eq!(down(&["down", "down"]), [("h0".to_owned(), true), ("h1".to_owned(), true)]);
+    }
 }

@@ -37,6 +37,7 @@ pub enum Confidence {
 pub enum CauseId {
     HeatLostWork,
     ServerNotRunning,
+    ComputeHostDown,
     GuestBootFailed,
     AgentNotConfigured,
     GuestNetworkFailed,
@@ -47,6 +48,7 @@ pub enum CauseId {
     CallbackInternalEndpoint,
     CallbackRegionMissing,
     NoRouteOut,
+    GuestTrafficBlocked,
     CallbackServiceDown,
     CallbackTls,
     AgentNeverCalled,

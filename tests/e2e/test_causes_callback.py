@@ -117,7 +117,14 @@ def test_a_wait_conditions_handle_is_judged_too(explain, lab, tenant):
     stack = tenant.create(resources)
     stack.wait_event("ready", "state changed")
     stack.wait_resource("server", "COMPLETE")
-    assert the_cause(explain(stack), "callback_inside_guest_subnet")["blockers"] == ["ready"]
+    # heat.conf may have given it Heat's internal endpoint, which is outside the subnet.
+    report = explain(stack)
+    assert cause_ids(report) == set() and "[clients_heat] endpoint_type" in str(report["unchecked"])
+    # With both endpoints on loopback, the address is known.
+    lab.hand_guests()
+    report = explain(stack)
+    assert the_cause(report, "callback_loopback")["blockers"] == ["ready"]
+    assert "[clients_heat]" not in str(report["unchecked"])
 
 
 def test_callback_internal_endpoint(explain, lab, guests):

@@ -6,6 +6,7 @@ from cloud import SILENT_HANG
 from harness.real_cloud import assert_causes, assert_no_cause, hung_cluster, waiting_stack
 from harness.reports import the_blocker
 from magnum_cluster import MASTER_DEPLOYMENT
+from resources import one_deployment, ref, resource, server
 from test_causes_callback import BY_ADDRESS, BY_NAME, PUBLIC_RESOLVER
 
 
@@ -21,6 +22,13 @@ def tenant(real_cloud_tenant):
 
 def change(user, made, kind, **fields):
     user.neutron("PUT", f"/{kind}s/{made[kind]}", {kind: fields})
+
+
+def assert_only_admin_finds(reports, cause_id, saying, hidden):
+    """The member has no cause, and is told what it cannot see."""
+    assert_causes({"admin": reports["admin"]}, cause_id, saying=saying)
+    assert_causes({"member": reports["member"]})
+    assert hidden in str(reports["member"]["unchecked"])
 
 
 def test_the_reference_case(explain, tenant, real_cloud_hand_guests):
@@ -73,7 +81,8 @@ def test_no_route_out_through_a_router_without_a_gateway(explain, tenant):
 def test_no_route_out_without_a_router(explain, tenant):
     made = tenant.network(router=False)
     stack = waiting_stack(tenant, made)
-    assert_causes(explain(stack), "no_route_out", saying=["no router", made["network"]])
+    reports = explain(stack)
+    assert_only_admin_finds(reports, "no_route_out", ["no router", made["network"]], "provider network")
     # A tenant's own appliance.
     tenant.add("port", network_id=made["network"], fixed_ips=[{"ip_address": "192.168.7.1"}])
     assert_no_cause(explain(stack))
@@ -82,7 +91,7 @@ def test_no_route_out_without_a_router(explain, tenant):
 def test_no_route_out_without_a_gateway(explain, tenant):
     made = tenant.network(router=False, gateway_ip=None)
     stack = waiting_stack(tenant, made)
-    assert_causes(explain(stack), "no_route_out", saying=["it has no gateway", made["subnet"]])
+    assert_only_admin_finds(explain(stack), "no_route_out", ["it has no gateway", made["subnet"]], "provider network")
     change(tenant, made, "subnet", host_routes=[{"destination": "0.0.0.0/0", "nexthop": "192.168.7.254"}])
     assert_no_cause(explain(stack))
 
@@ -103,18 +112,46 @@ def test_an_external_network_needs_no_router_and_may_hold_the_address(
     assert_no_cause(explain(stack))
 
 
-def test_an_admin_sees_the_way_out_of_a_provider_network(explain, real_cloud, tenant):
+def test_a_provider_network_needs_no_router(explain, real_cloud, tenant):
     vlan = {"provider:network_type": "vlan", "provider:physical_network": "physnet"}
     network = real_cloud.admin.add("network", project_id=tenant.project_id, **vlan)
     tenant.add("subnet", network_id=network, cidr="172.20.0.0/24", ip_version=4)
-    assert_no_cause({"admin": explain(waiting_stack(tenant, {"network": network}))["admin"]})
+    assert_no_cause(explain(waiting_stack(tenant, {"network": network})))
 
 
-def test_an_admin_sees_the_router_of_a_network_that_another_project_shares(explain, real_cloud, tenant):
+def test_a_network_that_the_stack_made_is_not_a_providers(explain, tenant):
+    network = {
+        "net": resource("OS::Neutron::Net"),
+        "subnet": resource("OS::Neutron::Subnet", network=ref("net"), cidr="192.168.7.0/24"),
+    }
+    stack = tenant.create(network | one_deployment(server(networks=[{"subnet": ref("subnet")}])))
+    stack.wait_deployment("deploy")
+    assert_causes(explain(stack), "no_route_out", saying=["no router"])
+
+
+def test_a_network_that_another_project_shares(explain, real_cloud, tenant, real_cloud_hand_guests):
+    real_cloud_hand_guests(BY_ADDRESS)
     other = real_cloud.user()
-    made = other.network()
+    made = other.network("10.0.0.0/24", allocation_pools=[{"start": "10.0.0.100", "end": "10.0.0.200"}])
     other.share(made["network"], tenant)
     stack = waiting_stack(tenant, made)
-    assert_no_cause({"admin": explain(stack)["admin"]})
+    assert_only_admin_finds(explain(stack), "callback_inside_guest_subnet", ["no port on it"], "holds 10.0.0.10")
+    other.add("port", network_id=made["network"], fixed_ips=[{"ip_address": "10.0.0.10"}])
+    assert_no_cause(explain(stack))
     change(other, made, "router", external_gateway_info={})
-    assert_causes({"admin": explain(stack)["admin"]}, "no_route_out", saying=[made["router"]])
+    assert_only_admin_finds(explain(stack), "no_route_out", [made["router"]], "another project")
+
+
+def test_a_router_without_a_gateway_leads_to_its_other_subnets(explain, tenant, real_cloud_hand_guests):
+    real_cloud_hand_guests(BY_ADDRESS | {"keystone": "http://10.0.0.10:5000"})
+    made = tenant.network(gateway=False)
+    stack = waiting_stack(tenant, made)
+
+    def attach(cidr):
+        interface = {"subnet_id": tenant.network(cidr, router=False)["subnet"]}
+        tenant.neutron("PUT", f"/routers/{made['router']}/add_router_interface", interface)
+
+    attach("10.0.1.0/24")
+    assert_causes(explain(stack), "no_route_out")
+    attach("10.0.0.0/24")
+    assert_no_cause(explain(stack))

@@ -81,6 +81,32 @@ def test_server_not_running(explain, owner, waiting, server_id, action, status, 
     assert_causes(reports, "server_not_running", saying=[status, f"last action was {action.removeprefix('os-')}"])
 
 
+def test_a_server_in_rescue(explain, owner, waiting, server_id):
+    act(owner, server_id, "rescue", "RESCUE", body={})
+    try:
+        reports = explain(waiting)
+    finally:
+        act(owner, server_id, "unrescue", "ACTIVE")
+    assert_causes(reports, "server_not_running", saying=["RESCUE", "last action was rescue"])
+
+
+def test_compute_host_down(explain, real_cloud, waiting, may_read_console):
+    def force_down(is_down):
+        body = {"host": "compute-0", "binary": "nova-compute", "forced_down": is_down}
+        real_cloud.admin.nova("PUT", "/os-services/force-down", body, headers={"X-OpenStack-Nova-API-Version": "2.11"})
+
+    force_down(True)
+    try:
+        reports = explain(waiting, admin=may_read_console, evidence=CONSOLE, verdict=HASTY)
+    finally:
+        force_down(False)
+    admin, member = reports["admin"], reports["member"]
+    assert_causes({"admin": admin}, "compute_host_down", saying=["compute-0", "last reported at"])
+    assert admin["verdict"] == "progressing"
+    assert "the console log (its compute host is down)" in admin["unchecked"]
+    assert cause_ids(member) == set() and "the compute host" in str(member["unchecked"])
+
+
 def test_a_stopped_server_stalls_its_stack_but_not_while_it_is_starting(explain, real_cloud, owner, waiting, server_id):
     act(owner, server_id, "os-stop", "SHUTOFF")
     with real_cloud.holding("guest"):

@@ -181,6 +181,17 @@ def test_networks(real_cloud, standin):
     assert differences(read_networks(standin.admin), read_networks(real_cloud.admin)) == []
 
 
+def test_compute_services_and_the_default_security_group(real_cloud, standin):
+    def read(user):
+        [port] = user.neutron("GET", f"/ports?id={user.add('port', network_id=user.network()['network'])}")["ports"]
+        [group] = user.neutron("GET", f"/security-groups?id={port['security_groups'][0]}")["security_groups"]
+        rules = group.pop("security_group_rules")
+        [rule] = [rule for rule in rules if (rule["direction"], rule["ethertype"]) == ("egress", "IPv4")]
+        return {"services": user.nova("GET", "/os-services?binary=nova-compute"), "group": group, "rule": rule}
+
+    assert differences(read(standin.admin), read(real_cloud.admin)) == []
+
+
 def test_the_comparison_finds_a_wrong_an_invented_and_a_missing_field():
     real = {"one": {"status": "UP", "at": "2026-01-01T00:00:00Z", "more": 1}, "two": {"status": "UP"}}
     assert differences({"one": {"status": "up", "at": "2030-01-01T00:00:00Z"}, "two": {"size": 1}}, real) == [

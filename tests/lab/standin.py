@@ -25,6 +25,9 @@ def version(name, path, **more):
 
 COMPUTE = version("v2.1", "/compute/v2.1", min_version="2.1", version="2.95")
 VOLUME = version("v3.0", "/volume/v3", min_version="3.0", version="3.70")
+# Neutron's also has rules for IPv6 and for ingress.
+ALL_OUT = {"direction": "egress", "ethertype": "IPv4", "protocol": None, "remote_ip_prefix": None}
+DEFAULT_GROUP = {"id": store.DEFAULT_SECURITY_GROUP, "name": "default", "security_group_rules": [ALL_OUT]}
 FIXED = {
     "/cfn": {"versions": [version("v1.0", "/cfn/v1")]},
     "/compute": {"versions": [COMPUTE]},
@@ -34,12 +37,14 @@ FIXED = {
     "/compute/v2.1/flavors/detail": {"flavors": [FLAVOR]},
     "/compute/v2.1/limits": {"limits": {"rate": [], "absolute": {"maxServerMeta": 128}}},
     "/compute/v2.1/os-keypairs/mykey": {"keypair": {"name": "mykey"}},
+    "/compute/v2.1/os-services": {"services": [{"binary": "nova-compute", "host": "compute-0", "state": "up"}]},
     "/image/v2/images": {"images": [IMAGE]},
     f"/image/v2/images/{IMAGE['id']}": IMAGE,
     "/image/v2/schemas/image": {"name": "image", "properties": {}},
     "/load-balancer": {"versions": [version("v2.0", "/load-balancer/v2")]},
     "/network": {"versions": [version("v2.0", "/network/v2.0")]},
     "/network/v2.0/extensions": {"extensions": [{"alias": "router"}]},
+    "/network/v2.0/security-groups": {"security_groups": [DEFAULT_GROUP]},
     "/volume": {"versions": [VOLUME]},
     "/volume/v3": {"versions": [VOLUME]},
 }

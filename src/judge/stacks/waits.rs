@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::blockers::Waiting;
 use crate::judge::timing::{Operation, Patience, Timeout, Wait};
-use crate::model::cause::{Cause, CauseId, Confidence};
+use crate::model::cause::{Cause, CauseId};
 use crate::model::observation::{Profile, Run};
 use crate::model::report::Kind;
 use crate::model::status::Action;
@@ -45,8 +45,8 @@ fn patience(waiting: &Waiting, causes: &[Cause]) -> Patience {
             waiting.meant_to_last().map_or(Patience::Unlimited, |length| Patience::AtLeast(length + DELAY_MARGIN))
         }
         _ => {
-            let likely = causes.iter().filter(|cause| cause.confidence == Confidence::Likely);
-            let route_faults: HashSet<_> = likely.map(|cause| cause.id).filter(|&id| is_route_fault(id)).collect();
+            let route_faults: HashSet<_> =
+                causes.iter().map(|cause| cause.id).filter(|&id| is_route_fault(id)).collect();
             Patience::Usual {
                 // One such cause may be a false alarm.
                 has_broken_route: route_faults.len() >= 2,
@@ -65,6 +65,7 @@ fn is_route_fault(id: CauseId) -> bool {
             | CauseId::CallbackInternalEndpoint
             | CauseId::CallbackRegionMissing
             | CauseId::NoRouteOut
+            | CauseId::GuestTrafficBlocked
     )
 }
 

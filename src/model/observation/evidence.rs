@@ -101,6 +101,27 @@ pub struct CallbackRoute {
     pub region: Option<Text>,
 }
 
+impl CallbackRoute {
+    /// For a native wait condition's handle, whose address Heat shows only beside its token.
+    pub fn of_native_handle() -> Self {
+        Self { uses_catalog: true, ..Self::default() }
+    }
+
+    /// The endpoints of Heat that this route may lead to. It leads to only one of them.
+    pub fn heat_endpoints<'a>(&self, catalog: &'a [Endpoint], stack_region: &Text) -> Vec<&'a Endpoint> {
+        let region = self.region.as_ref().filter(|region| !region.is_empty()).unwrap_or(stack_region);
+        // heat.conf picks a handle's interface. kolla-ansible and RHOSO pick the internal one.
+        let interfaces = if *self == Self::of_native_handle() { &["public", "internal"][..] } else { &["public"] };
+        let find = |interface: &&str| {
+            let mut heats = catalog.iter().filter(|endpoint| self.uses_catalog && endpoint.service == "orchestration");
+            heats.find(|endpoint| endpoint.interface == *interface && endpoint.region == *region)
+        };
+        let mut endpoints: Vec<&Endpoint> = interfaces.iter().filter_map(find).collect();
+        endpoints.dedup_by_key(|endpoint| endpoint.origin.clone());
+        endpoints
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
@@ -109,6 +130,19 @@ pub struct Evidence {
     pub catalog: Arc<[Endpoint]>,
     pub probes: Vec<Probe>,
     pub engines: Option<Engines>,
+    /// By stack id. Kept only to save reading them again.
+    #[serde(skip)]
+    pub replaced: BTreeMap<Text, Vec<Replaced>>,
+}
+
+/// A deployment that the running update has replaced.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replaced {
+    pub resource_name: Text,
+    pub record_id: Text,
+    pub server_id: Text,
+    /// Set while Heat waits for its guest to run the DELETE.
+    pub deleting_since: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,13 +153,20 @@ pub struct Guest {
     pub nova: Option<NovaServer>,
     /// Heat made it in Nova, and Nova no longer has it.
     pub is_gone: bool,
+    pub host_down: Option<HostDown>,
     pub agent: Option<Agent>,
     pub deployments: Vec<Deployment>,
     /// The transport of the last signal that came back from it.
     pub answered_by: Option<Text>,
+    /// The config from which `answered_by` was read.
+    #[serde(skip)]
+    pub answered_config_id: Option<Text>,
+    pub ports: Vec<Port>,
     pub subnets: Vec<Arc<Subnet>>,
     /// Callback addresses inside its subnets that a port there really holds.
     pub neighbours: Vec<IpAddr>,
+    /// Those that nothing holds. None in the first recordings, where that is true of every other address.
+    pub vacant: Option<Vec<IpAddr>>,
     /// The known phrases in its console's latest boot.
     pub console: Vec<ConsolePhrase>,
     pub calls: Option<AgentCalls>,
@@ -140,6 +181,14 @@ pub struct NovaServer {
     pub host: Option<Text>,
     pub fault: Option<Text>,
     pub last_action: Option<(Text, Time)>,
+}
+
+/// Nova counts the compute service of the server's host as down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HostDown {
+    pub last_report: Option<Time>,
+    /// It is one of several hosts, and all are down. That points at the broker or nova-conductor instead.
+    pub are_all_down: bool,
 }
 
 /// Whether Heat set the server up to fetch deployments.
@@ -162,6 +211,37 @@ pub struct Deployment {
     pub changed_at: Time,
 }
 
+/// One of a guest's ports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Port {
+    pub id: Text,
+    pub subnet_ids: Vec<Text>,
+    /// Its `admin_state_up` is false.
+    pub is_disabled: bool,
+    /// Its status is DOWN, and it is of a kind that is ACTIVE when it works.
+    pub is_down: bool,
+    /// None if port security is off, or the groups are not known.
+    pub security_groups: Option<Vec<Arc<SecurityGroup>>>,
+    /// Read only behind a router that needs one.
+    pub has_floating_ip: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SecurityGroup {
+    pub id: Text,
+    /// Only the rules that let TCP out.
+    pub egress: Vec<EgressRule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EgressRule {
+    /// Every address of its family, for a rule that names a remote group: the members are not read.
+    pub to: IpNet,
+    /// The lowest and the highest.
+    pub ports: (u16, u16),
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Subnet {
     pub id: Text,
@@ -172,6 +252,23 @@ pub struct Subnet {
     /// It reaches things that Neutron knows nothing of.
     pub is_provider: bool,
     pub exit: Exit,
+    /// The Neutron router at its gateway.
+    #[serde(default)]
+    pub router: Option<Router>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Router {
+    pub id: Text,
+    /// Its `admin_state_up` is false.
+    pub is_disabled: bool,
+    /// Its port on this subnet, if that one's `admin_state_up` is false.
+    pub disabled_port: Option<Text>,
+    /// It sends this subnet's private addresses out unchanged, and nothing shows that answers can come back.
+    pub lacks_snat: bool,
+    /// Its other subnets. Read only if it has no external gateway, or lacks SNAT.
+    pub other_subnets: Vec<IpNet>,
 }
 
 /// What lies behind a subnet's gateway.
@@ -182,6 +279,7 @@ pub enum Exit {
     NoRouter,
     /// A router, by id, with no external gateway and no static route.
     ClosedRouter(Text),
+    /// There is a way out, or we cannot tell.
     #[default]
     Open,
 }
@@ -195,11 +293,23 @@ pub struct ConsolePhrase {
 
 /// What the access logs show of an agent's polls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct AgentCalls {
+    /// The last poll that Heat answered.
     pub last: Option<Time>,
     pub before_last: Option<Time>,
     /// Set if the logs cover every API node: the time from which they do.
     pub covered_from: Option<Time>,
+    /// The last poll that got an error, and its HTTP status.
+    pub refused: Option<(Time, u16)>,
+    /// Some poll's line had no time or no status that could be read.
+    pub has_unreadable: bool,
+}
+
+impl AgentCalls {
+    pub fn shows_any(&self) -> bool {
+        self.last.is_some() || self.refused.is_some() || self.has_unreadable
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,6 @@
-//! Follows heat-api's, Apache's or HAProxy's logs for the polls of guests' agents, across rotation.
+//! Follows heat-api's, uWSGI's, Apache's or HAProxy's logs for the polls of guests' agents, across rotation.
+
+mod line;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -6,10 +8,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, fmt::strtime};
-
+use self::line::{Outcome, Poller};
 use crate::files::MIB;
 use crate::model::observation::AgentCalls;
 use crate::text::Text;
@@ -21,15 +20,42 @@ const MAX_LINE: u64 = 16 * 1024;
 const MAX_AGENTS: usize = 50_000;
 const HEAD_BYTES: usize = 256;
 
-/// The agent's project, its server's stack id and its server's resource name.
-type Poller = (Text, Text, Text);
-
 pub struct AccessLogs {
     logs: Vec<Log>,
-    /// The last poll and the one before it.
-    polls: HashMap<Poller, (Time, Option<Time>)>,
+    polls: HashMap<Poller, Polls>,
     /// When polls were last dropped for want of room.
     forgot_at: Option<Time>,
+}
+
+#[derive(Default)]
+struct Polls {
+    calls: AgentCalls,
+    /// Only says which agents to forget first.
+    seen_at: Time,
+}
+
+impl Polls {
+    fn note(&mut self, outcome: Outcome) {
+        let calls = &mut self.calls;
+        let at = match outcome {
+            Outcome::Answered(at) => {
+                // One poll can be in two logs, a proxy's and Heat's.
+                if Some(at) > calls.last {
+                    (calls.last, calls.before_last) = (Some(at), calls.last);
+                }
+                at
+            }
+            Outcome::Refused(at, status) => {
+                calls.refused = calls.refused.max(Some((at, status)));
+                at
+            }
+            Outcome::Unreadable => {
+                calls.has_unreadable = true;
+                Time::now()
+            }
+        };
+        self.seen_at = self.seen_at.max(at);
+    }
 }
 
 #[derive(Default)]
@@ -37,6 +63,8 @@ struct Log {
     path: PathBuf,
     file: Option<File>,
     offset: u64,
+    /// `offset` is inside a line, whose rest says nothing by itself.
+    is_mid_line: bool,
     /// The file's first bytes, which change when it is truncated and written again.
     head: Vec<u8>,
     /// From when we have read every line.
@@ -52,13 +80,7 @@ impl AccessLogs {
     /// Returns why any log could not be read.
     pub fn catch_up(&mut self) -> Vec<String> {
         let polls = &mut self.polls;
-        let mut note = |poller: Poller, at: Time| {
-            let (last, before) = polls.entry(poller).or_insert((at, None));
-            // One poll can be in two logs, a proxy's and Heat's.
-            if at > *last {
-                (*last, *before) = (at, Some(*last));
-            }
-        };
+        let mut note = |poller, outcome| polls.entry(poller).or_default().note(outcome);
         let mut faults = Vec::new();
         for log in &mut self.logs {
             if let Err(error) = log.catch_up(&mut note) {
@@ -67,9 +89,9 @@ impl AccessLogs {
             }
         }
         if self.polls.len() > MAX_AGENTS {
-            let mut times: Vec<Time> = self.polls.values().map(|(last, _)| *last).collect();
+            let mut times: Vec<Time> = self.polls.values().map(|polls| polls.seen_at).collect();
             let middle = *times.select_nth_unstable(MAX_AGENTS / 2).1;
-            self.polls.retain(|_, (last, _)| *last > middle);
+            self.polls.retain(|_, polls| polls.seen_at > middle);
             self.forgot_at = Some(middle);
         }
         faults
@@ -79,18 +101,31 @@ impl AccessLogs {
     pub fn calls(&self, (project, stack, server): (&Text, &Text, &Text), skew: i64) -> AgentCalls {
         let to_heat = |time: Time| Time::from_unix(time.unix() + skew);
         let polls = self.polls.get(&(project.clone(), stack.clone(), server.clone()));
+        let calls = polls.map(|polls| polls.calls).unwrap_or_default();
         let starts: Option<Vec<Time>> = self.logs.iter().map(|log| log.covered_from).collect();
         AgentCalls {
-            last: polls.map(|(last, _)| to_heat(*last)),
-            before_last: polls.and_then(|(_, before)| before.map(to_heat)),
+            last: calls.last.map(to_heat),
+            before_last: calls.before_last.map(to_heat),
+            refused: calls.refused.map(|(at, status)| (to_heat(at), status)),
+            has_unreadable: calls.has_unreadable,
             covered_from: starts.and_then(|starts| starts.into_iter().chain(self.forgot_at).max()).map(to_heat),
         }
     }
 }
 
-/// For `check`: the log can be opened and is a plain file.
+/// For `check`: the log is a plain file that can be opened, and if it has polls, they can be read.
 pub fn check(path: &Path) -> io::Result<()> {
-    open(path).map(drop)
+    let (mut polls, mut unreadable) = (0, 0);
+    Log { path: path.to_owned(), ..Log::default() }.catch_up(&mut |_, outcome| {
+        polls += 1;
+        unreadable += u64::from(outcome == Outcome::Unreadable);
+    })?;
+    if polls > 0 && unreadable == polls {
+        let why = "its polls have no time or status in a known format; list a log in the default format of heat-api, \
+                   uWSGI, Apache or HAProxy";
+        return Err(io::Error::new(io::ErrorKind::InvalidData, why));
+    }
+    Ok(())
 }
 
 /// Opening a pipe would block for ever.
@@ -99,7 +134,7 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 impl Log {
-    fn catch_up(&mut self, note: &mut impl FnMut(Poller, Time)) -> io::Result<()> {
+    fn catch_up(&mut self, note: &mut impl FnMut(Poller, Outcome)) -> io::Result<()> {
         if let Some(file) = self.file.take() {
             self.read_on(&file, note)?;
             if self.path.metadata().is_ok_and(|named| file.metadata().is_ok_and(|open| open.ino() == named.ino())) {
@@ -109,24 +144,24 @@ impl Log {
         }
         // It has been rotated, and the old file has been read to its end.
         let file = open(&self.path)?;
-        (self.offset, self.head) = (0, Vec::new());
+        (self.offset, self.is_mid_line, self.head) = (0, false, Vec::new());
         self.read_on(&file, note)?;
         self.file = Some(file);
         Ok(())
     }
 
-    fn read_on(&mut self, file: &File, note: &mut impl FnMut(Poller, Time)) -> io::Result<()> {
+    fn read_on(&mut self, file: &File, note: &mut impl FnMut(Poller, Outcome)) -> io::Result<()> {
         let length = file.metadata()?.len();
         let mut head = vec![0; HEAD_BYTES];
         let read = file.read_at(&mut head, 0)?;
         head.truncate(read);
         if length < self.offset || !head.starts_with(&self.head) {
             // Lines written just before the truncation were never read.
-            (self.offset, self.covered_from) = (0, None);
+            (self.offset, self.is_mid_line, self.covered_from) = (0, false, None);
         }
         self.head = head;
         if length - self.offset > MAX_BACKLOG {
-            (self.offset, self.covered_from) = (length - MAX_BACKLOG, None);
+            (self.offset, self.is_mid_line, self.covered_from) = (length - MAX_BACKLOG, true, None);
         }
         let mut reader = BufReader::new(file);
         reader.seek(SeekFrom::Start(self.offset))?;
@@ -138,10 +173,13 @@ impl Log {
                 break;
             }
             self.offset += read;
+            if std::mem::replace(&mut self.is_mid_line, !line.ends_with(b"\n")) {
+                continue;
+            }
             let line = String::from_utf8_lossy(&line);
-            self.covered_from = self.covered_from.or_else(|| time_of(&line));
-            if let Some(poller) = poller_of(&line) {
-                note(poller, time_of(&line).unwrap_or_else(Time::now));
+            self.covered_from = self.covered_from.or_else(|| line::time(&line));
+            if let Some((poller, outcome)) = line::poll(&line) {
+                note(poller, outcome);
             }
         }
         self.covered_from.get_or_insert_with(Time::now);
@@ -149,39 +187,10 @@ impl Log {
     }
 }
 
-/// Finds `GET …/v1/PROJECT/stacks/NAME/ID/resources/SERVER/metadata`.
-fn poller_of(line: &str) -> Option<Poller> {
-    let path = line.split_once("GET ")?.1;
-    let path = &path[..path.find("/metadata")?];
-    let mut segments = path.rsplit('/');
-    let [server, "resources", stack, _, "stacks", project] = [(); 6].map(|()| segments.next().unwrap_or_default())
-    else {
-        return None;
-    };
-    let server = percent_encoding::percent_decode_str(server).decode_utf8_lossy();
-    Some((project.into(), stack.into(), Text::new(server)))
-}
-
-/// Reads oslo.log's `2026-01-31 16:31:00.123`, Apache's `[31/Jan/2026:16:31:00 +0100]` or HAProxy's
-/// `[31/Jan/2026:16:31:00.123]`. A time with no zone is this host's.
-fn time_of(line: &str) -> Option<Time> {
-    let local = |civil: DateTime| TimeZone::system().to_timestamp(civil).ok();
-    let oslo = || local(line.get(..19)?.parse().ok()?);
-    let bracketed = |text: &str| {
-        let zoned = strtime::parse("%d/%b/%Y:%H:%M:%S %z", text).and_then(|parsed| parsed.to_timestamp());
-        zoned.ok().or_else(|| local(DateTime::strptime("%d/%b/%Y:%H:%M:%S", text.get(..20)?).ok()?))
-    };
-    let timestamp: Timestamp =
-        line.split('[').skip(1).find_map(|rest| bracketed(rest.split_once(']')?.0)).or_else(oslo)?;
-    Some(Time::from_unix(timestamp.as_second()))
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;
     use std::io::Write;
-
-    use proptest::prelude::*;
 
     use super::*;
 
@@ -197,16 +206,37 @@ mod tests {
         (calls.last.map(|time| time.format("%H:%M:%S")), calls.covered_from.map(|time| time.format("%H:%M:%S")))
     }
 
+    /// What a log with this text shows of server `a`, and whether `check` passes it.
+    fn read(text: &str) -> (AgentCalls, bool) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        let mut logs = AccessLogs::new(&[file.path().to_owned()]);
+        assert_eq!(logs.catch_up(), [""; 0]);
+        (logs.calls((&"p".into(), &"s".into(), &"a".into()), 0), check(file.path()).is_ok())
+    }
+
     #[test]
-    fn each_servers_format_gives_a_poller_and_a_time() {
-        for line in [
-            "2026-01-31 16:31:00.123 7 INFO heat.common.wsgi [req-1 - -] Processing request: GET /v1/p/stacks/n/s/resources/a%20b/metadata",
-            "Jan 31 16:31:00 c haproxy[9]: 10.0.0.5:4 [31/Jan/2026:16:31:00.123] heat heat/c 200 \"GET https://h/v1/p/stacks/n/s/resources/a%20b/metadata HTTP/2.0\"",
-            &apache(0, "a%20b"),
-        ] {
-            assert_eq!(poller_of(line), Some(("p".into(), "s".into(), "a b".into())));
-            assert!(time_of(line).is_some(), "{line}");
+    fn a_refused_poll_is_kept_apart_from_the_answered_ones() {
+        let (calls, is_ok) = read(&(apache(1, "a") + &apache(2, "a").replace(" 200", " 403")));
+        let (at, status) = calls.refused.unwrap();
+        assert_eq!((calls.last.unwrap().format("%S"), calls.before_last), ("01".into(), None));
+        assert_eq!((at.format("%S"), status, is_ok), ("02".into(), 403, true));
+    }
+
+    #[test]
+    fn a_poll_with_no_time_is_never_now_and_fails_the_check() {
+        let undated = "\"GET /v1/p/stacks/n/s/resources/a/metadata HTTP/1.1\" 200\n";
+        let (calls, is_ok) = read(undated);
+        assert_eq!((calls.last, calls.has_unreadable, is_ok), (None, true, false));
+        for passes in ["", "starting\n", &(apache(1, "b") + undated)] {
+            assert!(read(passes).1, "{passes}");
         }
+    }
+
+    #[test]
+    fn the_rest_of_an_overlong_line_is_not_a_line() {
+        let (calls, _) = read(&("x".repeat(MAX_LINE as usize) + &apache(1, "a") + &apache(2, "a")));
+        assert_eq!((calls.last.unwrap().format("%S"), calls.before_last), ("02".into(), None));
     }
 
     #[test]
@@ -224,16 +254,5 @@ mod tests {
 
         fs::write(&path, apache(9, "d")).unwrap();
         assert_eq!(calls(&mut logs, "d"), (Some("16:00:09".into()), Some("16:00:09".into())));
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn a_poll_is_found_whatever_surrounds_it(before in "[^G\\[]{0,40}", after in "\\PC{0,40}") {
-            let line = format!("{before}{}{after}", apache(5, "x"));
-            prop_assert_eq!(poller_of(&line).unwrap().2, "x");
-            prop_assert_eq!(time_of(&line).unwrap().format("%T"), "16:00:05");
-        }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,9 +9,10 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::access_log::AccessLogs;
+use super::guests::SharedReads;
 use super::{Gaps, Watcher};
-use crate::cloud::{Fault, Result, Token, neutron};
-use crate::model::observation::{Agent, AgentCalls, Engines, Origin, Probe, Subnet};
+use crate::cloud::{Fault, Token};
+use crate::model::observation::{Agent, AgentCalls, Engines, Origin, Probe};
 use crate::settings::Settings;
 use crate::text::Text;
 
@@ -21,25 +21,24 @@ const NAME_RETRY: Duration = Duration::from_secs(300);
 
 pub struct Caches {
     project_names: Cache<Text, Option<Text>>,
-    subnets: Cache<Text, Arc<Subnet>>,
-    held: Cache<(Text, IpAddr), bool>,
+    pub(super) guests: SharedReads,
     probes: Cache<Origin, Option<Probe>>,
     engines: Mutex<Option<Engines>>,
     logs: Option<Arc<Mutex<AccessLogs>>>,
 }
 
-struct Cache<K, V>(Mutex<HashMap<K, (Instant, V)>>);
+pub(super) struct Cache<K, V>(Mutex<HashMap<K, (Instant, V)>>);
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self(Mutex::default())
     }
 
-    fn fresh(&self, key: &K) -> Option<V> {
+    pub(super) fn fresh(&self, key: &K) -> Option<V> {
         self.0.lock().get(key).filter(|(expiry, _)| Instant::now() < *expiry).map(|(_, value)| value.clone())
     }
 
-    fn keep(&self, key: K, value: V, life: Duration) -> V {
+    pub(super) fn keep(&self, key: K, value: V, life: Duration) -> V {
         let mut entries = self.0.lock();
         if entries.len() == entries.capacity() {
             // An expired name is still the best that we have while Keystone is down.
@@ -57,8 +56,7 @@ impl Caches {
         let paths = &settings.evidence.access_logs;
         Self {
             project_names: Cache::new(),
-            subnets: Cache::new(),
-            held: Cache::new(),
+            guests: SharedReads::new(),
             probes: Cache::new(),
             engines: Mutex::default(),
             logs: (!paths.is_empty()).then(|| Arc::new(Mutex::new(AccessLogs::new(paths)))),
@@ -101,28 +99,8 @@ impl Watcher {
     }
 
     /// Half the interval, so that a stack's next round of evidence never meets its own last answer.
-    fn evidence_life(&self) -> Duration {
+    pub(super) fn evidence_life(&self) -> Duration {
         self.settings.evidence.interval.0 / 2
-    }
-
-    pub(super) async fn subnet(&self, id: &Text) -> Result<Arc<Subnet>> {
-        if let Some(subnet) = self.caches.subnets.fresh(id) {
-            return Ok(subnet);
-        }
-        Ok(self.caches.subnets.keep(
-            id.clone(),
-            Arc::new(neutron::subnet(&self.cloud, id).await?),
-            self.evidence_life(),
-        ))
-    }
-
-    pub(super) async fn is_held(&self, network_id: &Text, address: IpAddr) -> Result<bool> {
-        let key = (network_id.clone(), address);
-        if let Some(is_held) = self.caches.held.fresh(&key) {
-            return Ok(is_held);
-        }
-        let holder = neutron::holder(&self.cloud, network_id, address).await?;
-        Ok(self.caches.held.keep(key, holder.is_some(), self.evidence_life()))
     }
 
     /// Probes Heat's public endpoint, and the catalog's entries that guests were given. A stack's own URLs only pick
@@ -180,7 +158,7 @@ impl Watcher {
         let mut calls = logs.lock().calls(poller, self.cloud.clock.skew().unwrap_or(0));
         let is_complete = self.settings.evidence.access_logs_complete;
         calls.covered_from.take_if(|_| !is_complete || !faults.is_empty());
-        if calls.last.is_none() && !is_complete {
+        if !calls.shows_any() && !is_complete {
             gaps.add("whether the agent ever called", "no poll is in these logs, but other API nodes may have it");
         }
         Some(calls)

@@ -1,15 +1,22 @@
 //! Gathers the evidence about what a stack waits for. A read that fails keeps its last value, and is noted.
 
+mod network;
+mod replaced;
+mod shared;
+mod subnets;
+
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
-use std::sync::Arc;
 
+pub(super) use self::shared::SharedReads;
 use super::sample::Located;
 use super::{Gaps, Watcher, console, each};
 use crate::cloud::heat::{Listed, StackRef};
 use crate::cloud::octavia::Octavia;
-use crate::cloud::{Result, cinder, if_found, neutron, nova};
-use crate::model::observation::{Agent, Branch, CallbackRoute, Guest, Observation, Origin, Resource, Subnet, Wait};
+use crate::cloud::{Result, cinder, if_found, nova};
+use crate::model::observation::{
+    Agent, Branch, CallbackRoute, Deployment, Guest, NovaServer, Observation, Origin, Resource, Wait,
+};
 use crate::model::report::Kind;
 use crate::model::status::Status;
 use crate::text::Text;
@@ -40,6 +47,7 @@ impl Watcher {
         reread_heat: bool,
         gaps: &mut Gaps,
     ) {
+        Box::pin(self.add_replaced_deployments(observation, reread_heat, gaps)).await;
         let run = &observation.run;
         let blockers = self.waits_to_look_into(run, gaps);
         let mut by_physical_id = HashMap::new();
@@ -147,11 +155,7 @@ impl<'a> EvidenceReader<'a> {
         addresses.sort_unstable();
         addresses.dedup();
         for guest in guests.values_mut() {
-            match gaps.take("the guest's network", self.neighbours(&guest.subnets, &addresses).await) {
-                Some(neighbours) => guest.neighbours = neighbours,
-                None if guest.neighbours.is_empty() => guest.subnets.clear(),
-                None => {}
-            }
+            self.find_neighbours(guest, &addresses, gaps).await;
         }
         let keys = blockers.iter().map(|(branch, resource)| (branch.id.clone(), resource.name.clone()));
         (keys.zip(waits).filter(|(_, wait)| *wait != Wait::default()).collect(), guests)
@@ -173,10 +177,11 @@ impl<'a> EvidenceReader<'a> {
         let object = match resource.kind() {
             Kind::WaitCondition => {
                 self.count_signals(branch, &mut wait, &mut gaps).await;
+                self.note_unknown_address(&wait, &mut gaps);
                 None
             }
             Kind::SoftwareDeployment if wait.server_id.is_none() => {
-                wait.server_id = self.server_by_record(branch, own_id).await;
+                wait.server_id = self.server_by_record(branch, own_id, &mut gaps).await;
                 None
             }
             Kind::Volume => match wait.object_id.as_ref().or(own_id) {
@@ -223,16 +228,28 @@ impl<'a> EvidenceReader<'a> {
         wait.server_id =
             the_only(near.filter(|user| user.kind() == Kind::Server)).and_then(|server| server.physical_id.clone());
         if wait.server_id.is_some() && wait.way_back.is_none() {
-            wait.way_back = Some(CallbackRoute { uses_catalog: true, ..CallbackRoute::default() });
+            wait.way_back = Some(CallbackRoute::of_native_handle());
+        }
+    }
+
+    fn note_unknown_address(&self, wait: &Wait, gaps: &mut Gaps) {
+        let (Some(way), Some(token)) = (&wait.way_back, self.watcher.cloud.current_token()) else { return };
+        if let [public, internal] = way.heat_endpoints(&token.catalog, &self.observation.stack.region)[..]
+            && wait.signals_received.unwrap_or(0) == 0
+        {
+            let (public, internal) = (&public.origin, &internal.origin);
+            let why = format!("heat.conf's [clients_heat] endpoint_type makes it {public} or {internal}");
+            gaps.add("the handle's address", why);
         }
     }
 
     /// For a deployment whose event cannot be read: the server beside it that has its record.
-    async fn server_by_record(&self, branch: &Branch, record_id: Option<&Text>) -> Option<Text> {
+    async fn server_by_record(&self, branch: &Branch, record_id: Option<&Text>, gaps: &mut Gaps) -> Option<Text> {
         let record_id = record_id?;
         let servers = branch.resources.iter().filter(|other| other.real_type().ends_with("Server"));
         for id in servers.filter_map(|server| server.physical_id.as_ref()).take(10).collect::<Vec<_>>() {
-            if self.watcher.heat().deployments(id).await.ok()?.iter().any(|record| record.id == *record_id) {
+            let records = gaps.take("the server's deployments", self.watcher.heat().deployments(id).await)?;
+            if records.iter().any(|record| record.id == *record_id) {
                 return Some(id.clone());
             }
         }
@@ -261,32 +278,39 @@ impl<'a> EvidenceReader<'a> {
         let ask_nova = home.is_none_or(|(_, server)| server.real_type() != "OS::Heat::DeployedServer");
         let metadata_of =
             home.filter(|(_, server)| deploys && guest.agent.is_none() && server.real_type().ends_with("Server"));
-        let (server, records, metadata, subnets) = tokio::join!(
+        let (server, records, metadata, network) = tokio::join!(
             when(ask_nova, async { if_found(nova::server(cloud, id).await) }),
             when(deploys && (self.reread_heat || guest.deployments.is_empty()), heat.deployments(id)),
             async { Some(heat.metadata(&StackRef::from(metadata_of?.0), &metadata_of?.1.name).await) },
-            when(signals && ask_nova, self.subnets(id)),
+            when(signals && ask_nova, Box::pin(self.network(id, &guest))),
         );
         guest.resource_name = home.map(|(_, server)| server.name.clone());
         if let Some(server) = server.and_then(|read| gaps.take("the server", read)) {
             guest.is_gone = server.is_none() && (guest.is_gone || guest.nova.is_some() || is_novas == Some(true));
-            guest.nova = server;
+            // Its last action is another read, and stands until that has been made again.
+            let before = guest.nova.take();
+            guest.nova = server.map(|server| NovaServer {
+                last_action: before
+                    .filter(|before| before.status == server.status)
+                    .and_then(|before| before.last_action),
+                ..server
+            });
         }
+        self.look_at_host(&mut guest, &mut gaps).await;
         if let Some(metadata) = metadata.and_then(|read| gaps.take("the agent's set-up", read)) {
             guest.agent = Some(metadata.agent());
         }
-        if let Some(subnets) = subnets.and_then(|read| gaps.take("the guest's network", read)) {
-            if subnets.is_empty() && guest.nova.is_some() {
-                gaps.add("the guest's network", "Neutron shows no address for it");
+        if let Some((network, more)) = network {
+            gaps.join(more);
+            if let Some((ports, subnets)) = network {
+                if subnets.is_empty() && guest.nova.is_some() {
+                    gaps.add(network::WHAT, "Neutron shows no address for it");
+                }
+                (guest.ports, guest.subnets) = (ports, subnets);
             }
-            guest.subnets = subnets;
         }
         if let Some(records) = records.and_then(|read| gaps.take("the server's deployments", read)) {
-            let last_answer = records.iter().filter(|record| record.answered).max_by_key(|record| record.changed_at);
-            if let Some(answer) = last_answer.filter(|answer| !guest.deployments.contains(answer)) {
-                guest.answered_by = heat.way_back(&answer.config_id).await.ok().map(|way| way.transport);
-            }
-            let last_id = last_answer.map(|answer| answer.id.clone());
+            let last_id = last_answer(&records).map(|answer| answer.id.clone());
             guest.deployments = records
                 .into_iter()
                 .filter(|record| {
@@ -296,6 +320,7 @@ impl<'a> EvidenceReader<'a> {
                 })
                 .collect();
         }
+        self.find_last_transport(&mut guest, &mut gaps).await;
         if signals {
             self.look_inside(id, &mut guest, &mut gaps).await;
         }
@@ -307,17 +332,67 @@ impl<'a> EvidenceReader<'a> {
                 .zip(home)
                 .map(|(project, (branch, server))| (project, &branch.id, &server.name));
             guest.calls = self.watcher.agent_calls(poller, guest.agent.as_ref(), &mut gaps).await.or(guest.calls);
+            self.note_uncounted_polls(&guest, &mut gaps);
         }
         (guest, gaps)
+    }
+
+    async fn find_last_transport(&self, guest: &mut Guest, gaps: &mut Gaps) {
+        let Some(config_id) = last_answer(&guest.deployments).map(|answer| answer.config_id.clone()) else { return };
+        if guest.answered_config_id.as_ref() == Some(&config_id) {
+            return;
+        }
+        // Heat deletes a config when its deployment is updated, and asking again would not bring it back.
+        let read = if_found(self.watcher.heat().way_back(&config_id).await);
+        if let Some(way) = gaps.take("how the guest last signalled", read) {
+            guest.answered_by = way.map(|way| way.transport);
+            guest.answered_config_id = Some(config_id);
+        }
+    }
+
+    fn note_uncounted_polls(&self, guest: &Guest, gaps: &mut Gaps) {
+        let Some(calls) = guest.calls else { return };
+        if calls.has_unreadable {
+            gaps.add("the agent's polls", "the access log gives their time or status in an unknown format");
+        }
+        if let Some((at, status)) = calls.refused
+            && at >= self.observation.run.started_at
+            && Some(at) > calls.last
+        {
+            gaps.add("why the agent's last poll failed", format_args!("the access log shows status {status}"));
+        }
+    }
+
+    async fn look_at_host(&self, guest: &mut Guest, gaps: &mut Gaps) {
+        const WHAT: &str = "the compute host";
+        let Some(host) = guest.nova.as_ref().and_then(|server| server.host.as_ref()) else {
+            // A server that runs is on some host.
+            if guest.nova.as_ref().is_some_and(|server| server.status == "ACTIVE") {
+                gaps.add(WHAT, "Nova shows it only to an admin");
+            }
+            guest.host_down = None;
+            return;
+        };
+        if let Some(down) = gaps.take(WHAT, self.watcher.hosts_down().await) {
+            guest.host_down = down.get(host).copied();
+        }
+        if guest.host_down.is_some_and(|down| down.are_all_down) {
+            gaps.add(WHAT, "Nova counts every one as down; check nova-conductor and the message broker");
+        }
     }
 
     async fn look_inside(&self, id: &Text, guest: &mut Guest, gaps: &mut Gaps) {
         let (cloud, settings) = (&self.watcher.cloud, &self.watcher.settings.evidence);
         let Some(server) = &mut guest.nova else { return };
         if server.status != "ACTIVE" {
-            server.last_action = gaps.take("the server's actions", nova::last_action(cloud, id).await).flatten();
+            if let Some(action) = gaps.take("the server's actions", nova::last_action(cloud, id).await) {
+                server.last_action = action;
+            }
         } else if !settings.console {
             gaps.add("the console log", "evidence.console is off");
+        } else if guest.host_down.is_some() {
+            // Nova would wait for the host until the request timed out.
+            gaps.add("the console log", "its compute host is down");
         } else if let Some(log) = gaps.take("the console log", nova::console(cloud, id).await) {
             if log.trim().is_empty() {
                 gaps.add("the console log", "it is empty");
@@ -325,27 +400,10 @@ impl<'a> EvidenceReader<'a> {
             guest.console = console::scan(&log, &settings.signature);
         }
     }
+}
 
-    async fn subnets(&self, server_id: &str) -> Result<Vec<Arc<Subnet>>> {
-        let ports = neutron::ports(&self.watcher.cloud, &[("device_id", server_id)]).await?;
-        let mut ids: Vec<Text> =
-            ports.into_iter().flat_map(|port| port.fixed_ips).map(|fixed| fixed.subnet_id).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        each(ids.iter().map(|id| self.watcher.subnet(id)).collect()).await.into_iter().collect()
-    }
-
-    async fn neighbours(&self, subnets: &[Arc<Subnet>], addresses: &[IpAddr]) -> Result<Vec<IpAddr>> {
-        let mut held = Vec::new();
-        for subnet in subnets {
-            for &address in addresses {
-                if subnet.cidr.contains(&address) && self.watcher.is_held(&subnet.network_id, address).await? {
-                    held.push(address);
-                }
-            }
-        }
-        Ok(held)
-    }
+fn last_answer(records: &[Deployment]) -> Option<&Deployment> {
+    records.iter().filter(|record| record.answered).max_by_key(|record| record.changed_at)
 }
 
 async fn when<F: Future>(is_wanted: bool, read: F) -> Option<F::Output> {

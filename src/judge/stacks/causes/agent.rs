@@ -45,8 +45,10 @@ fn never_called(about: &BlockerContext) -> Option<Cause> {
     let calls = about.guest?.calls?;
     let covered_from = calls.covered_from.filter(|&from| from <= about.waiting.since)?;
     // A call made before the wait began may be the one that fetched an earlier script, which is still running.
-    let has_called =
-        calls.last.is_some_and(|last| last >= about.context.run.started_at) || about.last_answer().is_some();
+    let has_called = about.has_polled()
+        || about.last_answer().is_some()
+        || calls.refused.is_some_and(|(at, _)| at >= about.context.run.started_at)
+        || calls.has_unreadable;
     (!has_called).then(|| {
         let summary = format!("The agent on {} has not asked Heat for its deployments.", about.server_name());
         let evidence =

@@ -2,13 +2,12 @@
 
 use std::net::IpAddr;
 
-use super::{BlockerContext, cause, openstack};
+use super::{BlockerContext, cause, openstack, traffic};
 use crate::model::cause::Confidence::Likely;
 use crate::model::cause::{Cause, CauseId};
 use crate::model::observation::{Agent, Callback, CallbackRoute, Endpoint, Exit, Origin, Subnet};
 use crate::text::{Text, shell_word};
 
-const LIST_ENDPOINTS: &str = "openstack endpoint list --service orchestration";
 /// A site's own resolver may have a public address too, so only the well-known services count.
 #[rustfmt::skip]
 const PUBLIC_RESOLVERS: [&str; 24] = [
@@ -24,24 +23,58 @@ pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
     let catalog = &about.context.observation.evidence.catalog;
     let ways = unproven_ways(about);
     let mut causes: Vec<Cause> = ways.iter().filter_map(|way| region_missing(way, catalog)).collect();
-    for callback in callbacks(about, &ways) {
-        causes.extend(loopback(&callback));
-        causes.extend(internal_endpoint(&callback, catalog));
-        causes.extend(failed_probe(about, &callback));
-        if !is_loopback(&callback.origin) && !goes_by_proxy(about, &callback.origin) {
-            causes.extend(unresolvable(about, &callback));
-            causes.extend(inside_subnet(about, &callback));
-            causes.extend(no_route(about, &callback));
-        }
+    if !about.context.has_deployed && about.last_answer().is_none() && !about.has_polled() {
+        let parameters = &about.context.observation.stack.parameters;
+        causes.extend(parameters.callbacks.iter().flat_map(|callback| faults(about, callback)));
+    }
+    for way in ways {
+        causes.extend(on_route(about, way, |callback| faults(about, callback)));
+    }
+    // What is switched off now stops the signal, whatever got through before.
+    if about.context.run.is_running() && !causes.iter().any(|cause| cause.id == CauseId::GuestTrafficBlocked) {
+        causes.extend(traffic::all_ports_disabled(about).or_else(|| disabled_on_signals_route(about)));
     }
     causes
+}
+
+fn faults(about: &BlockerContext, callback: &Callback) -> Vec<Cause> {
+    let mut causes = vec![loopback(about, callback), internal_endpoint(about, callback), failed_probe(about, callback)];
+    if is_called_directly(about, callback) {
+        causes.extend([
+            unresolvable(about, callback),
+            inside_subnet(about, callback),
+            no_route(about, callback),
+            traffic::blocked(about, callback),
+        ]);
+    }
+    causes.into_iter().flatten().collect()
+}
+
+fn disabled_on_signals_route(about: &BlockerContext) -> Option<Cause> {
+    let judge = |callback: &Callback| {
+        traffic::disabled(about, callback).filter(|_| is_called_directly(about, callback)).into_iter().collect()
+    };
+    on_route(about, about.wait?.way_back.as_ref()?, judge).into_iter().next()
+}
+
+/// Judges each address of a route. Where it may lead to either of Heat's endpoints, a cause must hold for both.
+fn on_route(about: &BlockerContext, way: &CallbackRoute, judge: impl Fn(&Callback) -> Vec<Cause>) -> Vec<Cause> {
+    let observation = about.context.observation;
+    let heats = way.heat_endpoints(&observation.evidence.catalog, &observation.stack.region);
+    let mut of_each = heats.into_iter().map(|heat| {
+        judge(&Callback { source: format!("Heat's {} endpoint", heat.interface).into(), origin: heat.origin.clone() })
+    });
+    let mut of_heat = of_each.next().unwrap_or_default();
+    for others in of_each {
+        of_heat.retain(|cause| others.iter().any(|other| other.id == cause.id));
+    }
+    way.callbacks.iter().flat_map(&judge).chain(of_heat).collect()
 }
 
 /// How the guest is to poll and to signal, less each way by which something has already come back.
 fn unproven_ways<'a>(about: &BlockerContext<'a>) -> Vec<&'a CallbackRoute> {
     let answered_by = about.last_answer().and(about.guest).and_then(|guest| guest.answered_by.as_ref());
-    let has_polled =
-        about.guest.and_then(|guest| guest.calls?.last).is_some_and(|last| last >= about.context.run.started_at);
+    let has_polled = about.has_polled();
     let has_signals = about.wait.and_then(|wait| wait.signals_received).is_some_and(|received| received > 0);
     let signal = about
         .wait
@@ -58,27 +91,49 @@ fn public_heat(catalog: &[Endpoint]) -> impl Iterator<Item = &Endpoint> {
     catalog.iter().filter(|endpoint| endpoint.service == "orchestration" && endpoint.interface == "public")
 }
 
-fn callbacks(about: &BlockerContext, ways: &[&CallbackRoute]) -> Vec<Callback> {
-    let observation = about.context.observation;
-    let mut all = Vec::new();
-    if !about.context.has_deployed && about.last_answer().is_none() {
-        all.extend(observation.stack.parameters.callbacks.iter().cloned());
+/// The catalog's name for the service that an address belongs to.
+fn service_of<'a>(about: &BlockerContext<'a>, callback: &Callback) -> Option<&'a str> {
+    let source = callback.source.as_str();
+    if source.starts_with("Heat's") {
+        return Some("orchestration");
+    } else if source.ends_with("auth_url") {
+        return Some("identity");
+    } else if source.ends_with("magnum_url") {
+        return Some("container-infra");
     }
-    for way in ways {
-        all.extend(way.callbacks.iter().cloned());
-        let region = way.region.as_ref().filter(|region| !region.is_empty()).unwrap_or(&observation.stack.region);
-        let heat =
-            public_heat(&observation.evidence.catalog).find(|endpoint| way.uses_catalog && endpoint.region == *region);
-        all.extend(heat.map(|heat| Callback { source: "Heat's public endpoint".into(), origin: heat.origin.clone() }));
+    // What is left is a signed URL, of heat-api-cfn or of Swift.
+    let poll = about.guest.and_then(|guest| match &guest.agent {
+        Some(Agent::Polls(way)) => Some(way),
+        _ => None,
+    });
+    let mut ways = about.wait.and_then(|wait| wait.way_back.as_ref()).into_iter().chain(poll);
+    let transport = &ways.find(|way| way.callbacks.contains(callback))?.transport;
+    let written = about.waiting.resource.real_type();
+    if transport.contains("CFN") || written == "AWS::CloudFormation::WaitCondition" {
+        Some("cloudformation")
+    } else if transport.contains("TEMP_URL") || written == "OS::Heat::SwiftSignal" {
+        Some("object-store")
+    } else {
+        None
     }
-    all
 }
 
-fn given(callback: &Callback) -> String {
+fn list_endpoints(about: &BlockerContext, callback: &Callback) -> String {
+    match service_of(about, callback) {
+        Some(service) => openstack("endpoint list --service", service),
+        None => "openstack endpoint list".to_owned(),
+    }
+}
+
+fn is_called_directly(about: &BlockerContext, callback: &Callback) -> bool {
+    !is_loopback(&callback.origin) && !goes_by_proxy(about, &callback.origin)
+}
+
+pub(super) fn given(callback: &Callback) -> String {
     format!("{} is {}", callback.source, callback.origin)
 }
 
-fn subnets<'a>(about: &BlockerContext<'a>) -> impl Iterator<Item = &'a Subnet> + Clone {
+pub(super) fn subnets<'a>(about: &BlockerContext<'a>) -> impl Iterator<Item = &'a Subnet> + Clone {
     about.guest.into_iter().flat_map(|guest| &guest.subnets).map(|subnet| &**subnet)
 }
 
@@ -103,11 +158,11 @@ fn goes_by_proxy(about: &BlockerContext, origin: &Origin) -> bool {
     parameters.has_proxy && !parameters.no_proxy.iter().any(is_exempt)
 }
 
-fn loopback(callback: &Callback) -> Option<Cause> {
+fn loopback(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
     is_loopback(&callback.origin).then(|| {
         let summary =
             format!("The guest was told to call {}, which inside the guest is the guest itself.", callback.origin.host);
-        cause(CauseId::CallbackLoopback, Likely, summary, vec![given(callback)], LIST_ENDPOINTS.into())
+        cause(CauseId::CallbackLoopback, Likely, summary, vec![given(callback)], list_endpoints(about, callback))
     })
 }
 
@@ -152,7 +207,9 @@ fn inside_subnet(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
         // Only a route more specific than the subnet itself wins over it.
         let mut routes = subnets(about).flat_map(|subnet| &subnet.host_routes);
         let is_routed = routes.any(|route| route.contains(&address) && route.prefix_len() > subnet.cidr.prefix_len());
-        if is_routed || around.any(|subnet| subnet.is_provider) || about.guest?.neighbours.contains(&address) {
+        let guest = about.guest?;
+        let is_vacant = guest.vacant.as_ref().is_none_or(|vacant| vacant.contains(&address));
+        if is_routed || around.any(|subnet| subnet.is_provider) || guest.neighbours.contains(&address) || !is_vacant {
             return None;
         }
         (subnet.cidr, format!("subnet {} is {}, and no port on it holds {address}", subnet.id, subnet.cidr))
@@ -167,17 +224,15 @@ fn inside_subnet(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
         Likely,
         summary,
         vec![given(callback), source],
-        LIST_ENDPOINTS.into(),
+        list_endpoints(about, callback),
     ))
 }
 
 fn no_route(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
     let may_reach = |subnet: &Subnet| {
         subnet.exit == Exit::Open
-            || match callback.origin.address() {
-                Some(address) => subnet.host_routes.iter().chain([&subnet.cidr]).any(|range| range.contains(&address)),
-                None => subnet.is_provider || !subnet.host_routes.is_empty(),
-            }
+            || traffic::may_skip_gateway(subnet, &callback.origin)
+            || traffic::may_be_behind_router(subnet, &callback.origin)
     };
     let subnet = subnets(about).next().filter(|_| !subnets(about).any(may_reach))?;
     let (why, next) = match &subnet.exit {
@@ -191,9 +246,15 @@ fn no_route(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
     Some(cause(CauseId::NoRouteOut, Likely, summary, vec![given(callback)], next))
 }
 
-fn internal_endpoint(callback: &Callback, catalog: &[Endpoint]) -> Option<Cause> {
-    let mut matching = catalog.iter().filter(|endpoint| endpoint.origin == callback.origin);
-    let inner = matching.clone().next().filter(|_| !matching.any(|endpoint| endpoint.interface == "public"))?;
+fn internal_endpoint(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+    let catalog = &about.context.observation.evidence.catalog;
+    let matching = catalog.iter().filter(|endpoint| endpoint.origin == callback.origin);
+    if matching.clone().any(|endpoint| endpoint.interface == "public") {
+        return None;
+    }
+    // Several services may share a host and port.
+    let service = service_of(about, callback);
+    let inner = matching.min_by_key(|endpoint| Some(endpoint.service.as_str()) != service)?;
     let public = catalog.iter().find(|public| {
         public.interface == "public" && (&public.service, &public.region) == (&inner.service, &inner.region)
     })?;
@@ -213,16 +274,21 @@ fn internal_endpoint(callback: &Callback, catalog: &[Endpoint]) -> Option<Cause>
 
 fn region_missing(way: &CallbackRoute, catalog: &[Endpoint]) -> Option<Cause> {
     let region = way.region.as_ref().filter(|_| way.uses_catalog)?;
-    let regions: Vec<&str> = public_heat(catalog).map(|endpoint| endpoint.region.as_str()).collect();
-    if regions.is_empty() || regions.contains(&region.as_str()) {
+    let mut regions: Vec<&str> = public_heat(catalog).map(|endpoint| endpoint.region.as_str()).collect();
+    regions.sort_unstable();
+    regions.dedup();
+    // Heat names no region by default, and an agent then takes the first endpoint that it finds.
+    let has_no_choice = region.is_empty() && regions.len() == 1;
+    if regions.is_empty() || regions.contains(&region.as_str()) || has_no_choice {
         return None;
     }
     let summary = match region.as_str() {
-        "" => "The guest was given no region to find Heat in: heat.conf lacks region_name_for_services.".to_owned(),
+        "" => "The guest may call another region's Heat: heat.conf lacks region_name_for_services.".to_owned(),
         _ => format!("The guest was told to find Heat in region \"{region}\", which has no public Heat endpoint."),
     };
     let evidence = vec![format!("Heat has public endpoints in: {}", regions.join(", "))];
-    Some(cause(CauseId::CallbackRegionMissing, Likely, summary, evidence, LIST_ENDPOINTS.into()))
+    let next = openstack("endpoint list --service", "orchestration");
+    Some(cause(CauseId::CallbackRegionMissing, Likely, summary, evidence, next))
 }
 
 /// Only `likely`: the probe shows what this host sees, and the guest's path and trust may differ.

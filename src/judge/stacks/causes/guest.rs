@@ -1,14 +1,19 @@
 //! Is the server running, set up for deployments, and did its guest boot?
 
+use std::time::Duration;
+
 use super::{BlockerContext, cause, openstack};
 use crate::model::cause::Confidence::{Likely, Observed};
 use crate::model::cause::{Cause, CauseId};
 use crate::model::observation::{Agent, ConsolePhrase, Guest};
 use crate::model::report::Kind;
-use crate::model::status::Action;
+use crate::model::status::{Action, Status};
+use crate::text::shell_word;
 
-const NOT_RUNNING: [&str; 8] =
-    ["SHUTOFF", "ERROR", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "DELETED"];
+const NOT_RUNNING: [&str; 9] =
+    ["SHUTOFF", "ERROR", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "DELETED", "RESCUE"];
+/// A host reports every 10 s, so it may have lived a little longer than its last report.
+const OUTLIVES_REPORT_BY: Duration = Duration::from_secs(60);
 
 pub(super) fn is_about_guest(id: CauseId) -> bool {
     matches!(id, CauseId::ServerNotRunning | CauseId::AgentNotConfigured | CauseId::GuestBootFailed)
@@ -35,10 +40,11 @@ fn not_running(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
             let fault = nova.fault.as_ref().map(|fault| format!("Nova's fault: {fault}"));
             let action = nova.last_action.as_ref().map(|(action, at)| format!("its last action was {action}, at {at}"));
             let state = format!("Nova shows {} with no task under way", nova.status);
-            (
-                format!("Server {name} is {}, so nothing on it can signal.", nova.status),
-                [Some(state), fault, action].into_iter().flatten().collect(),
-            )
+            let summary = match nova.status.as_str() {
+                "RESCUE" => format!("Server {name} is in RESCUE, so it runs a rescue image instead of its own disk."),
+                status => format!("Server {name} is {status}, so nothing on it can signal."),
+            };
+            (summary, [Some(state), fault, action].into_iter().flatten().collect())
         }
         _ => return None,
     };
@@ -48,6 +54,44 @@ fn not_running(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
         summary,
         evidence,
         openstack("server event list", about.server_id()),
+    ))
+}
+
+pub(super) fn host_down(about: &BlockerContext) -> Option<Cause> {
+    let guest = about.guest?;
+    let down = guest.host_down.filter(|down| !down.are_all_down)?;
+    let (host, name) = (guest.nova.as_ref()?.host.as_ref()?, about.server_name());
+    // A host that died after the action ended is not why it ended.
+    if about
+        .context
+        .run
+        .ended_at
+        .is_some_and(|end| down.last_report.is_none_or(|report| report + OUTLIVES_REPORT_BY > end))
+    {
+        return None;
+    }
+    let (confidence, consequence) = if about.waiting.kind == Kind::Server {
+        if about.waiting.resource.status != Status::InProgress && !about.was_cut_short() {
+            return None;
+        }
+        (Observed, format!("Nova cannot work on server {name}"))
+    } else {
+        // Guests outlive nova-compute, and one that has called since shows that the host itself is up.
+        let last_poll = guest.calls.and_then(|calls| calls.last);
+        let last_heard = about.last_answer().map(|answer| answer.changed_at).max(last_poll);
+        let is_alive = down.last_report.is_some_and(|report| last_heard > Some(report + OUTLIVES_REPORT_BY));
+        if is_alive || !about.awaits_signal() {
+            return None;
+        }
+        (Likely, format!("server {name} may not be running, whatever its status says"))
+    };
+    let since = down.last_report.map(|at| format!(", and last reported at {at}")).unwrap_or_default();
+    Some(cause(
+        CauseId::ComputeHostDown,
+        confidence,
+        format!("Nova counts compute host {host} as down, so {consequence}."),
+        vec![format!("nova-compute on {host} is down{since}")],
+        format!("openstack compute service list --long --host={}", shell_word(host)),
     ))
 }
 

@@ -7,6 +7,7 @@ mod heat;
 mod services;
 #[cfg(test)]
 mod tests;
+mod traffic;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +17,7 @@ use crate::model::observation::{Deployment, Guest, Observation, Run, Wait};
 use crate::model::reason::Ending;
 use crate::model::report::{Blocker, Kind};
 use crate::model::status::Status;
+use crate::model::wording;
 use crate::text::{Text, shell_word};
 use crate::time::Time;
 
@@ -56,6 +58,7 @@ impl<'a> RunContext<'a> {
         let about = BlockerContext { context: self, waiting, blocker, wait: waiting.resource.wait.as_deref(), guest };
         let mut causes = heat::causes(&about);
         causes.extend(services::service_slow(&about));
+        causes.extend(guest::host_down(&about));
         if about.awaits_signal() {
             causes.extend(guest::causes(&about));
             causes.extend(callbacks::causes(&about));
@@ -86,6 +89,11 @@ impl BlockerContext<'_> {
             && !self.record().is_some_and(|record| record.answered)
     }
 
+    /// It failed only because its time ran out, or its action was stopped.
+    fn was_cut_short(&self) -> bool {
+        self.waiting.resource.ending().is_some_and(|ending| ending != Ending::Error)
+    }
+
     /// The newest deployment that this guest has answered during this action.
     fn last_answer(&self) -> Option<&Deployment> {
         let is_recent =
@@ -93,12 +101,17 @@ impl BlockerContext<'_> {
         self.guest?.deployments.iter().filter(is_recent).max_by_key(|deployment| deployment.changed_at)
     }
 
+    /// Heat has answered a poll from this guest's agent during this action.
+    fn has_polled(&self) -> bool {
+        self.guest.and_then(|guest| guest.calls?.last).is_some_and(|last| last >= self.context.run.started_at)
+    }
+
     fn server_id(&self) -> &str {
         self.waiting.server_id().map_or("", Text::as_str)
     }
 
     fn server_name(&self) -> &str {
-        self.blocker.server.as_ref().and_then(|server| server.name.as_deref()).unwrap_or(self.server_id())
+        self.blocker.server.as_ref().map_or(self.server_id(), |server| wording::server_name(server))
     }
 }
 

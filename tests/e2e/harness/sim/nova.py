@@ -9,6 +9,7 @@ class Nova(Service):
     routes = [
         ("GET", r"/v2\.1/servers/(?P<server>[^/]+)", "server"),
         ("POST", r"/v2\.1/servers/(?P<server>[^/]+)/action", "console"),
+        ("GET", r"/v2\.1/os-services", "services"),
         ("GET", r"/v2\.1/?", "version"),
     ]
 
@@ -55,6 +56,10 @@ class Nova(Service):
     def console(self, request, server):
         self._find(request, server)
         return Reply(200, {"output": self.consoles.get(server, "")})
+
+    def services(self, request):
+        self.keystone.validate(request)
+        return Reply(200, {"services": [{"binary": "nova-compute", "host": "compute-0", "state": "up"}]})
 
     def version(self, request):
         version = {"id": "v2.1", "status": "CURRENT", "min_version": "2.1", "version": "2.95"}
