@@ -9,6 +9,7 @@ import json
 import re
 import sys
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -26,7 +27,13 @@ def version(name, path, **more):
 COMPUTE = version("v2.1", "/compute/v2.1", min_version="2.1", version="2.95")
 VOLUME = version("v3.0", "/volume/v3", min_version="3.0", version="3.70")
 # Neutron's also has rules for IPv6 and for ingress.
-ALL_OUT = {"direction": "egress", "ethertype": "IPv4", "protocol": None, "remote_ip_prefix": None}
+ALL_OUT = {
+    "id": str(uuid.uuid4()),
+    "direction": "egress",
+    "ethertype": "IPv4",
+    "protocol": None,
+    "remote_ip_prefix": None,
+}
 DEFAULT_GROUP = {"id": store.DEFAULT_SECURITY_GROUP, "name": "default", "security_group_rules": [ALL_OUT]}
 FIXED = {
     "/cfn": {"versions": [version("v1.0", "/cfn/v1")]},
