@@ -149,7 +149,9 @@ impl<'a> Layout<'a> {
         if let Some(worst) = children.iter().map(|child| child.state).min().filter(|worst| worst.holds()) {
             state = worst;
         }
-        let began = blocker.map(|blocker| blocker.since).or(resource.began_at).filter(|_| state <= RowState::Done);
+        // A group's bar holds all its batches, and not only the pause that it is in.
+        let since = blocker.filter(|blocker| blocker.pause_seconds.is_none()).map(|blocker| blocker.since);
+        let began = since.or(resource.began_at).filter(|_| state <= RowState::Done);
         let span = began.map(|began| {
             let from = began.clamp(self.run.started_at, self.now);
             let ended = resource.ended_at.filter(|_| matches!(state, RowState::Done | RowState::Failed));
