@@ -57,7 +57,8 @@ struct Duty {
 /// The earliest loss that shows by `now`.
 pub fn loss(observation: &Observation, progress: &Progress, now: Time) -> Option<Loss> {
     let run = progress.run;
-    let engines = observation.evidence.engines.filter(|_| run.is_running() && run.root.events.is_some())?;
+    let is_waiting = !progress.waits.is_empty() || progress.idle_since.is_some();
+    let engines = observation.evidence.engines.filter(|_| run.is_running() && is_waiting)?;
     let missed = duties(observation, progress).into_iter().filter_map(|duty| {
         let sign = gone_between(&engines, duty.taken_at, duty.due_at)?;
         Some(Loss { at: duty.missed_at, sign, is_engines_fault: true })
@@ -89,7 +90,9 @@ fn last_move(run: &Run) -> Time {
         let resource = place.resource;
         let paused_at = resource.hook.as_ref().map(|hook| hook.since);
         let tried_at = resource.tries.as_ref().map(|tries| tries.moved_at);
-        last = [resource.began_at, resource.ended_at, paused_at, tried_at].into_iter().flatten().fold(last, Time::max);
+        // That the daemon found it waiting, in a stack whose events it has not read, is no move either.
+        let began_at = resource.began_at.filter(|_| !resource.began_earlier || place.branch.events.is_some());
+        last = [began_at, resource.ended_at, paused_at, tried_at].into_iter().flatten().fold(last, Time::max);
     });
     last
 }

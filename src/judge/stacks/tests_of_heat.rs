@@ -52,6 +52,16 @@ fn a_stack_that_has_moved_since_the_restart_is_not_lost() {
 }
 
 #[test]
+fn a_member_that_was_first_seen_after_the_restart_does_not_hide_the_loss() {
+    let mut unread = container("1", "node.yaml", vec![Resource { began_earlier: true, ..deployment("config", 6) }]);
+    unread.nested.as_mut().unwrap().events = None;
+    let mut observation =
+        restarted(running(vec![container("0", "node.yaml", vec![deployment("config", 2)]), unread]), 4);
+    observation.run.root.events = None;
+    assert_eq!(said(&observation, 6), (Stalled, true, true));
+}
+
+#[test]
 fn new_engines_get_a_minute_to_take_the_next_step_of_an_idle_stack() {
     let idle = restarted(running(vec![]), 2);
     assert_eq!([said(&idle, 2), said(&idle, 3)], [(Progressing, false, false), (Stalled, true, true)]);

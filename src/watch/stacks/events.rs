@@ -51,7 +51,7 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
         }
     }
     let Some(events) = new else {
-        branch.resources.iter_mut().for_each(join_tries);
+        branch.resources.iter_mut().for_each(|resource| join_tries(resource, period));
         return;
     };
     let read = branch.events.get_or_insert_default();
@@ -79,8 +79,7 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
         if let Some(event) = last_words.get(&name).filter(|event| event.at >= period.started_at) {
             take_state(resource, event);
         }
-        resource.tries.take_if(|tries| tries.moved_at < period.started_at);
-        join_tries(resource);
+        join_tries(resource, period);
         if resource.status == Status::InProgress && (resource.began_at.is_none() || resource.ended_at.is_some()) {
             // Its event has been purged, so it is older than all that is left, or else it is about to be written.
             let was_purged = old.is_none() && events.len() >= PAGE / 2;
@@ -160,7 +159,8 @@ fn count_tries(resource: &mut Resource, event: &Event) {
 }
 
 /// Between two tries the row says DELETE_COMPLETE, for up to half a minute. The creation is not over.
-pub fn join_tries(resource: &mut Resource) {
+pub fn join_tries(resource: &mut Resource, period: Period) {
+    resource.tries.take_if(|tries| tries.moved_at < period.started_at);
     let is_between = (resource.action, resource.status) == (Action::Delete, Status::Complete);
     if resource.tries.is_some() && (is_between || resource.status == Status::InProgress) {
         (resource.action, resource.status, resource.ended_at) = (Action::Create, Status::InProgress, None);

@@ -113,7 +113,7 @@ impl Replay<'_> {
                 resource.physical_id.clone_from(&event.physical_id);
             }
         }
-        resources.values_mut().for_each(events::join_tries);
+        resources.values_mut().for_each(|resource| events::join_tries(resource, self.run.period()));
         resources.into_values().collect()
     }
 
