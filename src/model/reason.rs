@@ -44,11 +44,6 @@ pub fn tells_of_cut_off(reason: &str) -> bool {
     reason.contains("cancelled") || reason.contains("aborted")
 }
 
-/// A container's reason gives the path to what failed, such as `ResourceInError: resources.node.resources.vm: …`.
-pub fn names_resource(reason: &str, name: &str) -> bool {
-    reason.contains(&format!("resources.{name}: ")) || reason.contains(&format!("resources[{name}]: "))
-}
-
 /// A deployment's record was closed by its guest. NO_SIGNAL and a cancelled action close one without it.
 pub fn tells_of_signal(reason: &str) -> bool {
     // A failure lists the exit status and each `error_output` as `name : value`.

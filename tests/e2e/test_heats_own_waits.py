@@ -6,7 +6,7 @@ import pytest
 
 from harness.lab import only, private_lab
 from harness.product import eventually
-from harness.reports import IMPATIENT, cause_ids, paths, seconds, the_blocker, the_cause
+from harness.reports import IMPATIENT, cause_ids, seconds, the_blocker, the_cause
 from resources import one_deployment, resource, server
 from stack import template
 
@@ -49,13 +49,12 @@ def test_retries_are_one_wait_to_a_daemon_and_to_a_fresh_look(product, lab, tena
 
 
 @pytest.mark.full
-def test_the_wait_goes_on_when_heat_retries_the_whole_nested_stack(explain, tenant):
+def test_a_server_that_fails_every_try_is_reported_with_them_all(product, lab, explain, tenant):
     stack = tenant.create({"node": resource("node.yaml")}, files={"node.yaml": {"vm": server(status="ERROR")}})
-    # The first try began, its deletion began and ended, and the second try began.
-    stack.wait_event("node", "state changed", count=4)
-    report = eventually(lambda: paths(found := explain(stack)) == ["node/vm"] and found, "the new nested stack")
-    blocker = the_blocker(report, "node/vm", "server")
-    assert seconds(blocker["since"]) == first_event(stack, "node") and blocker["attempts"] >= 2
+    blocker = the_blocker(explain(stack.wait_status("CREATE_FAILED")), "node/vm", "server")
+    # Heat waits 2, 4, 8, 16 and 32 s between them.
+    assert blocker["attempts"] == 6 and seconds(blocker["failed_at"]) - seconds(blocker["since"]) >= 62
+    assert "Server, failed after" in product.run("explain", stack.id, env=lab.env).stdout
 
 
 def pausing(explain, stack, path="group"):

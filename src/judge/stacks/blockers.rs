@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use crate::model::dependencies::Dependencies;
 use crate::model::observation::{Branch, Period, Place, Resource, Run, Tries, path};
-use crate::model::reason;
 use crate::model::report::{FULLY_TRACED, Kind, MAX_HELD_UP, MAX_HELD_UP_BY_THE_REST};
 use crate::model::status::{Action, Status};
 use crate::text::Text;
@@ -133,10 +132,8 @@ impl<'a> Search<'a> {
         let pause_seconds = resource.pause.and_then(|pause| pause.seconds);
         let pause_seconds =
             pause_seconds.filter(|&seconds| seconds > 0 && hook.is_none() && resource.is_idle_group(self.period));
-        let retried = self.retried(resource);
         // Any other container is only between two steps.
-        let stands_for_itself =
-            hook.is_some() || pause_seconds.is_some() || retried.is_some() || resource.status == Status::Failed;
+        let stands_for_itself = hook.is_some() || pause_seconds.is_some() || resource.status == Status::Failed;
         if resource.is_container() && !stands_for_itself {
             return None;
         }
@@ -146,13 +143,11 @@ impl<'a> Search<'a> {
             let last_batch_ended = resource.nested.as_deref().and_then(Branch::newest_event_at);
             (Kind::Delay, last_batch_ended.max(resource.began_at), false)
         } else {
-            let first = retried.unwrap_or(resource);
-            (resource.kind(), first.began_at, first.began_earlier)
+            (resource.kind(), resource.began_at, resource.began_earlier)
         };
         // A new action restarts the clock, even for a resource that the last one left running.
         let since = began.unwrap_or_default().max(self.period.started_at);
         let place = Place { resource, branch, ancestors: &self.ancestors };
-        let all_tries = retried.into_iter().chain(retried.and(Some(resource))).filter_map(|each| each.tries.as_deref());
         Some(Waiting {
             resource,
             branch,
@@ -162,22 +157,10 @@ impl<'a> Search<'a> {
             kind,
             since,
             began_earlier: began_earlier && since > self.period.started_at,
-            tries: all_tries.max_by_key(|tries| tries.count),
+            tries: resource.tries.as_deref().filter(|tries| tries.count > 1 || resource.status == Status::InProgress),
             pause_seconds,
             holds_up: Vec::new(),
         })
-    }
-
-    /// What Heat is trying again because of this resource: the outermost container that it failed, or else itself.
-    fn retried(&self, resource: &'a Resource) -> Option<&'a Resource> {
-        let is_retried = |each: &Resource| {
-            each.tries.as_ref().is_some_and(|tries| tries.count > 1 || each.status == Status::InProgress)
-        };
-        let failed_by_it = |container: &Resource| {
-            container.tries.as_ref().is_some_and(|tries| reason::names_resource(&tries.last_error, &resource.name))
-        };
-        let container = self.ancestors.iter().copied().find(|each| is_retried(each) && failed_by_it(each));
-        container.or(is_retried(resource).then_some(resource))
     }
 
     /// The paths that wait for `first` in its own stack: the real work before the plumbing, then the nearest.

@@ -113,16 +113,6 @@ fn a_retried_wait_gives_its_attempts_and_last_error() {
     assert_eq!(wording::wait(blocker, at(15)), "in progress for 15 min, 3 attempts");
 }
 
-#[test]
-fn a_retried_container_carries_on_the_wait_of_what_failed_it_and_of_nothing_else() {
-    let inside = vec![resource("vm", SERVER, "CREATE_IN_PROGRESS", 14), deployment("config", 14)];
-    let node =
-        tried(container("node", "node.yaml", inside), 2, "ResourceInError: resources.node.resources.vm: No host");
-    let report = report(&running(vec![node]), 15);
-    let waits: Vec<_> = report.blockers.iter().map(|each| (each.path.as_str(), each.since, each.attempts)).collect();
-    assert_eq!(waits, [("node/vm", at(0), Some(2)), ("node/config", at(14), None)]);
-}
-
 /// Its last batch ended at minute 5.
 fn between_batches(seconds: Option<u32>) -> Observation {
     let mut group = container("group", "OS::Heat::ResourceGroup", vec![resource("0", SERVER, "CREATE_COMPLETE", 0)]);
