@@ -1,214 +1,136 @@
 //! What only a stack's template tells: how long its groups pause between batches.
 
 use std::collections::HashMap;
-use std::fmt;
-use std::marker::PhantomData;
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
+use super::raw::{FromRaw, Kept, Raw};
 use super::{Heat, StackRef};
 use crate::cloud::Result;
 use crate::model::observation::Pause;
 use crate::model::status::Action;
 use crate::text::Text;
 
-/// No length of time and no parameter's name is longer.
-const MAX_WORD: usize = 255;
-
-/// A part of a template, which a tenant may have written in any form. Only what `T` names is kept of a map.
-#[derive(Default)]
-enum Part<T> {
-    #[default]
-    Absent,
-    Word(Box<str>),
-    Map(Box<T>),
-    Other,
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Part<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyPart(PhantomData))
-    }
-}
-
-struct AnyPart<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for AnyPart<T> {
-    type Value = Part<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("any value")
-    }
-
-    fn visit_unit<E: Error>(self) -> Result<Part<T>, E> {
-        Ok(Part::Absent)
-    }
-
-    fn visit_bool<E: Error>(self, _: bool) -> Result<Part<T>, E> {
-        Ok(Part::Other)
-    }
-
-    fn visit_i64<E: Error>(self, number: i64) -> Result<Part<T>, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_u64<E: Error>(self, number: u64) -> Result<Part<T>, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_f64<E: Error>(self, number: f64) -> Result<Part<T>, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_str<E: Error>(self, word: &str) -> Result<Part<T>, E> {
-        Ok(if word.len() <= MAX_WORD { Part::Word(word.into()) } else { Part::Other })
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Part<T>, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Part::Other)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Part<T>, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(map)).map(|fields| Part::Map(Box::new(fields)))
-    }
-}
-
-/// Each name has its CloudFormation spelling as an alias.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Template {
-    #[serde(alias = "Resources")]
-    resources: HashMap<Box<str>, Definition>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Definition {
-    #[serde(alias = "UpdatePolicy")]
-    update_policy: Part<Policy>,
-    /// OS::Heat::AutoScalingGroup has its policy here.
-    #[serde(alias = "Properties")]
-    properties: Part<Properties>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Properties {
-    rolling_updates: Part<Policy>,
-}
-
-/// An update policy, or one of its sections. A function may stand in for either.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Policy {
-    batch_create: Part<Policy>,
-    #[serde(alias = "RollingUpdate", alias = "AutoScalingRollingUpdate")]
-    rolling_update: Part<Policy>,
-    #[serde(alias = "PauseTime")]
-    pause_time: Part<Reference>,
-    #[serde(alias = "get_param", alias = "get_attr", alias = "if", alias = "yaql", alias = "map_merge")]
-    #[serde(alias = "map_replace", alias = "Ref", alias = "Fn::If", alias = "Fn::FindInMap", alias = "Fn::Select")]
-    #[serde(alias = "resource_facade", alias = "Fn::ResourceFacade")]
-    function: Option<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Reference {
-    #[serde(alias = "Ref")]
-    get_param: Part<IgnoredAny>,
-}
+/// The sections of an update policy. The first is for a creation.
+const SECTIONS: [&str; 4] = ["batch_create", "rolling_update", "RollingUpdate", "AutoScalingRollingUpdate"];
+const SETTINGS: [&str; 6] =
+    ["pause_time", "max_batch_size", "min_in_service", "PauseTime", "MaxBatchSize", "MinInstancesInService"];
 
 /// A pause, as the template gives it.
-#[derive(Debug, PartialEq)]
-enum Length<'a> {
+#[derive(Clone, Debug, PartialEq)]
+enum Length {
     Seconds(u32),
-    Parameter(&'a str),
+    Parameter(Box<str>),
     Unknown,
 }
 
-impl Part<Policy> {
-    fn length<'a>(&'a self, inside: impl FnOnce(&'a Policy) -> Length<'a>) -> Length<'a> {
-        match self {
-            Part::Absent => Length::Seconds(0),
-            Part::Map(policy) if policy.function.is_none() => inside(policy),
-            _ => Length::Unknown,
-        }
-    }
-}
+/// The pause in a creation and in an update, of each resource that has one.
+struct Template(HashMap<Box<str>, [Length; 2]>);
 
-impl Policy {
-    fn pause(&self) -> Length<'_> {
-        match &self.pause_time {
-            Part::Absent => Length::Seconds(0),
-            Part::Word(word) => seconds(word).map_or(Length::Unknown, Length::Seconds),
-            Part::Map(reference) => match &reference.get_param {
-                Part::Word(name) => Length::Parameter(name),
-                _ => Length::Unknown,
-            },
-            Part::Other => Length::Unknown,
-        }
+impl FromRaw for Template {
+    fn from_raw(template: Raw) -> Self {
+        let mut pauses = HashMap::new();
+        either(template, ["resources", "Resources"]).each_field(|name, definition| {
+            let lengths = lengths(definition);
+            if lengths.iter().any(|length| *length != Length::Seconds(0)) {
+                pauses.insert(name.into(), lengths);
+            }
+        });
+        Self(pauses)
     }
 }
 
 impl Template {
-    fn pause(&self, group: &str, action: Action) -> Length<'_> {
-        let Some(definition) = self.resources.get(group) else { return Length::Unknown };
-        if action == Action::Create {
-            return definition.update_policy.length(|policy| policy.batch_create.length(Policy::pause));
-        }
-        match &definition.properties {
-            Part::Map(properties) if !matches!(properties.rolling_updates, Part::Absent) => {
-                properties.rolling_updates.length(Policy::pause)
-            }
-            _ => definition.update_policy.length(|policy| policy.rolling_update.length(Policy::pause)),
-        }
+    fn pause(&self, group: &str, action: Action) -> Length {
+        let Some([create, update]) = self.0.get(group) else { return Length::Seconds(0) };
+        if action == Action::Create { create.clone() } else { update.clone() }
+    }
+}
+
+/// A field by Heat's name or by CloudFormation's.
+fn either<'a>(object: Raw<'a>, names: [&str; 2]) -> Raw<'a> {
+    let [native, aws] = object.pick(names);
+    native.or(aws)
+}
+
+/// It is absent, or has only these fields. Anything else is a function, whose value only Heat knows.
+fn is_plain(object: Raw, fields: &[&str]) -> bool {
+    let mut is_plain = object.is_null() || object.is_object();
+    object.each_field(|name, _| is_plain &= fields.contains(&name));
+    is_plain
+}
+
+fn lengths(definition: Raw) -> [Length; 2] {
+    let policy = either(definition, ["update_policy", "UpdatePolicy"]);
+    if !is_plain(policy, &SECTIONS) {
+        return [Length::Unknown, Length::Unknown];
+    }
+    let [create, updates @ ..] = policy.pick(SECTIONS);
+    // OS::Heat::AutoScalingGroup has its policy among its properties.
+    let [property] = either(definition, ["properties", "Properties"]).pick(["rolling_updates"]);
+    [create, updates.into_iter().fold(property, Raw::or)].map(length)
+}
+
+fn length(section: Raw) -> Length {
+    let given = either(section, ["pause_time", "PauseTime"]);
+    if !is_plain(section, &SETTINGS) {
+        Length::Unknown
+    } else if given.is_null() {
+        Length::Seconds(0)
+    } else if let Some(name) = either(given, ["get_param", "Ref"]).text() {
+        Length::Parameter(name.into())
+    } else {
+        seconds(given).map_or(Length::Unknown, Length::Seconds)
+    }
+}
+
+/// The parameters that could be a length of time. A hidden one reads as asterisks, so it is not among them.
+#[derive(Default)]
+struct Lengths(HashMap<Box<str>, u32>);
+
+impl FromRaw for Lengths {
+    fn from_raw(parameters: Raw) -> Self {
+        let mut lengths = HashMap::new();
+        parameters.each_field(|name, value| lengths.extend(seconds(value).map(|seconds| (name.into(), seconds))));
+        Self(lengths)
     }
 }
 
 /// A number of seconds, or the AWS groups' `PT1M30S`.
-fn seconds(word: &str) -> Option<u32> {
-    let word = word.trim();
-    let iso = || Some(word.parse::<jiff::SignedDuration>().ok()?.as_secs_f64());
-    let number = word.parse::<f64>().ok().or_else(iso)?;
-    number.is_finite().then(|| number.ceil() as u32)
+fn seconds(value: Raw) -> Option<u32> {
+    let iso = || Some(value.text()?.trim().parse::<jiff::SignedDuration>().ok()?.as_secs_f64());
+    value.number().or_else(iso).map(|seconds| seconds.ceil() as u32)
 }
 
 impl Heat<'_> {
     /// The pause of each of these groups of one stack, in that action of the group.
     pub async fn pauses(self, stack: &StackRef, groups: &[(Text, Action)]) -> Result<Vec<Pause>> {
-        let template: Template = self.get_in(stack, "stack_template", &["template"], &[]).await?;
+        let Kept::<Template>(template) = self.get_in(stack, "stack_template", &["template"], &[]).await?;
         let lengths: Vec<Length> = groups.iter().map(|(name, action)| template.pause(name, *action)).collect();
-        let mut parameters = HashMap::new();
+        let mut parameters = Lengths::default();
         if lengths.iter().any(|length| matches!(length, Length::Parameter(_))) {
-            parameters = self.parameter_words(stack).await?;
+            parameters = self.parameter_lengths(stack).await?;
         }
         let resolve = |length: Length| match length {
             Length::Seconds(seconds) => Some(seconds),
-            // A hidden parameter reads as asterisks.
-            Length::Parameter(name) => match parameters.get(name)? {
-                Part::Word(word) => seconds(word),
-                _ => None,
-            },
+            Length::Parameter(name) => parameters.0.get(&name).copied(),
             Length::Unknown => None,
         };
         Ok(lengths.into_iter().map(|length| Pause { seconds: resolve(length) }).collect())
     }
 
-    async fn parameter_words(self, stack: &StackRef) -> Result<HashMap<Box<str>, Part<IgnoredAny>>> {
+    async fn parameter_lengths(self, stack: &StackRef) -> Result<Lengths> {
         #[derive(Deserialize)]
         struct Show {
             stack: Body,
         }
         #[derive(Deserialize)]
         struct Body {
-            parameters: HashMap<Box<str>, Part<IgnoredAny>>,
+            parameters: Kept<Lengths>,
         }
         // Resolving outputs would call other services and write to Heat's database.
         let show: Show = self.get_in(stack, "stack_show", &[], &[("resolve_outputs", "false")]).await?;
-        Ok(show.stack.parameters)
+        Ok(show.stack.parameters.0)
     }
 }
 
@@ -216,6 +138,7 @@ impl Heat<'_> {
 mod tests {
     use super::Length::*;
     use super::*;
+    use crate::cloud::heat::raw::kept;
 
     #[test]
     fn each_form_of_policy_gives_its_pause() {
@@ -229,12 +152,12 @@ mod tests {
             (
                 r#"{"update_policy": {"AutoScalingRollingUpdate": {"PauseTime": {"Ref": "p"}}}}"#,
                 Action::Update,
-                Parameter("p"),
+                Parameter("p".into()),
             ),
             (
                 r#"{"update_policy": {"rolling_update": {"pause_time": {"get_param": "p"}}}}"#,
                 Action::Update,
-                Parameter("p"),
+                Parameter("p".into()),
             ),
             (
                 r#"{"update_policy": {"rolling_update": {"pause_time": {"get_param": ["p", 0]}}}}"#,
@@ -247,15 +170,14 @@ mod tests {
             (r#"{"update_policy": {"rolling_update": {"max_batch_size": 1}}}"#, Action::Update, Seconds(0)),
             (r#"{"update_policy": null, "properties": [true]}"#, Action::Update, Seconds(0)),
         ] {
-            let template: Template =
-                serde_json::from_str(&format!(r#"{{"resources": {{"g": {definition}}}}}"#)).unwrap();
+            let template: Template = kept(format!(r#"{{"resources": {{"g": {definition}}}}}"#));
             assert_eq!(template.pause("g", action), length, "{definition}");
-            assert_eq!(template.pause("another", action), Unknown);
         }
     }
 
     #[test]
     fn what_is_no_length_of_time_is_not_taken_for_one() {
-        assert_eq!(["******", "nan", "inf", "", "-3"].map(seconds), [None, None, None, None, Some(0)]);
+        let Lengths(lengths) = kept(r#"{"a": "******", "b": "nan", "c": "inf", "d": "", "e": "-3", "f": "30"}"#);
+        assert_eq!(lengths, HashMap::from([("f".into(), 30)]));
     }
 }
