@@ -5,6 +5,8 @@ use serde::de::IgnoredAny;
 use super::{Call, Cloud, Fault, NOBODYS_ID, Result, Service, Token};
 
 const NOBODYS_PROJECT: &str = "00000000000000000000000000000000";
+/// Ends the error for a list that Heat's policy has refused.
+pub const LIST_REFUSED_BY_POLICY: &str = "; its policy stacks:index needs the reader role on the credential's project";
 
 impl Cloud {
     /// Heat lets a credential ask under another project's URL by the same test by which it lists every project for it.
@@ -12,7 +14,8 @@ impl Cloud {
     pub async fn sees_all_projects(&self) -> Result<bool> {
         let list = Call::new(Service::Heat, "stack_list", &["stacks"], &[("id", NOBODYS_ID), ("limit", "1")]);
         match self.fetch::<IgnoredAny>(Call { project: Some(NOBODYS_PROJECT), ..list }).await {
-            Err(error) if error.fault == Fault::Forbidden => Ok(false),
+            // The policy is asked only once that test is passed. Heat 16's new defaults then refuse the other project.
+            Err(error) if error.fault == Fault::Forbidden => Ok(error.message.ends_with(LIST_REFUSED_BY_POLICY)),
             other => other.map(|_| true),
         }
     }

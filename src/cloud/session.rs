@@ -13,6 +13,7 @@ use url::Url;
 use super::clock::parse_http_date;
 use super::engine_gate::{EngineGate, Question};
 use super::keystone::{Keystone, Token};
+use super::rights::LIST_REFUSED_BY_POLICY;
 use super::throttle::{Paused, Throttle};
 use super::{CallCounters, Clock, Error, Fault, NOBODYS_ID, Result, Service, credentials, http};
 use crate::settings::Settings;
@@ -97,7 +98,6 @@ impl Cloud {
     }
 
     /// For a reload: stays in the region that `old` has been reading, and refuses settings that name another.
-    #[allow(dead_code)]
     pub fn keep_region_of(&self, old: &Self) -> Result<()> {
         self.keystone.keep_region_of(&old.keystone, self.configured_region.as_deref())
     }
@@ -283,18 +283,25 @@ impl Cloud {
     }
 }
 
-/// Tells the replies that mean that heat-api, or a proxy before it, has given up waiting.
+/// Tells apart the replies whose status alone says too little. Their bodies are searched, and never quoted.
 async fn heats_refusal(peer: &str, response: reqwest::Response) -> Error {
     let error = Error::of_status(peer, response.status());
-    match response.status().as_u16() {
-        500 | 503 => {
-            let body = http::body(peer, response).await.unwrap_or_default();
-            let says = |words: &&str| String::from_utf8_lossy(&body).contains(words);
-            if ["MessagingTimeout", "MessageDeliveryFailure", "All heat engines are down"].iter().any(says) {
-                return Error::new(Fault::NoEngine, format!("{peer} got no answer to this request from its engine"));
-            }
-            error
+    let status = response.status().as_u16();
+    let body = match status {
+        403 | 500 | 503 => http::body(peer, response).await.unwrap_or_default(),
+        _ => Vec::new(),
+    };
+    let says = |phrase: &str| String::from_utf8_lossy(&body).contains(phrase);
+    match status {
+        403 if says("not authorized to use stacks:index") => {
+            Error::new(Fault::Forbidden, format!("{error}{LIST_REFUSED_BY_POLICY}"))
         }
+        500 | 503
+            if ["MessagingTimeout", "MessageDeliveryFailure", "All heat engines are down"].into_iter().any(says) =>
+        {
+            Error::new(Fault::NoEngine, format!("{peer} got no answer to this request from its engine"))
+        }
+        // A proxy has given up waiting for heat-api.
         504 => Error { fault: Fault::Timeout, ..error },
         _ => error,
     }

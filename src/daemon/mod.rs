@@ -97,7 +97,7 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
     let reload_forever = async {
         while hangup.recv().await.is_some() {
             systemd::reloading();
-            let old = reading.borrow().settings.clone();
+            let old = reading.borrow().clone();
             // A reload takes all of the new settings or none.
             let reloaded = reload(&sources, &old, &calls);
             let is_ok = reloaded.is_ok();
@@ -144,7 +144,8 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
-fn reload(sources: &Sources, old: &Settings, calls: &CallCounters) -> Result<Setup> {
+fn reload(sources: &Sources, running: &Reading, calls: &CallCounters) -> Result<Setup> {
+    let old = &running.settings;
     let mut settings = sources.load()?;
     if (settings.web.listen, &settings.state.dir) != (old.web.listen, &old.state.dir) {
         tracing::warn!("web.listen and state.dir change only at a restart");
@@ -152,5 +153,9 @@ fn reload(sources: &Sources, old: &Settings, calls: &CallCounters) -> Result<Set
     // The access rules must go by the address that is really bound.
     settings.web.listen = old.web.listen;
     settings.state.dir.clone_from(&old.state.dir);
-    Setup::new(settings, calls)
+    let setup = Setup::new(settings, calls)?;
+    if let (Some(new), Some(old)) = (&setup.reading.cloud, &running.cloud) {
+        new.keep_region_of(old)?;
+    }
+    Ok(setup)
 }

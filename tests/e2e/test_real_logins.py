@@ -77,5 +77,5 @@ def test_a_dead_engine_or_broker_is_named(product, real_cloud, real_cloud_creden
     with real_cloud.stopped(service):
         said = product.run("status", env=real_cloud_credential, settings=settings, expect=3).stderr
         assert "heat-engine" in said and "broker" in said
-        wait_blind(daemon, "no_engine")
+        assert "broker" in wait_blind(daemon, "no_engine")
     eventually(lambda: daemon.health()["blind"] is None, "the daemon to see", timeout=300)

@@ -94,6 +94,20 @@ def test_the_template_units_command_keeps_each_region_apart(sim, product, region
     assert stack.id in (state / "incidents.json").read_text()
 
 
+def test_a_reload_does_not_switch_the_region(sim, watch_sim, regions):
+    daemon = watch_sim(env=no_region(sim))
+    wait_seeing(daemon)
+    regions.reverse()
+    daemon.signal(SIGHUP)
+    eventually(lambda: len(sim.calls("login")) == 2)
+    daemon.wait_polls(2, result="ok")
+    daemon.write_settings({"poll": QUICK, "cloud": {"region_name": "RegionTwo"}})
+    daemon.signal(SIGHUP)
+    eventually(lambda: "changes only at a restart" in daemon.log, "the refusal")
+    daemon.wait_polls(2, result="ok")
+    assert not sim.calls("unknown", service="heat")
+
+
 def test_a_reload_mends_a_region_that_was_never_found(sim, watch_sim, regions):
     daemon = watch_sim(cloud={"region_name": "RegionOen"})
     eventually(lambda: "RegionOen" in daemon.log)

@@ -9,6 +9,8 @@ from harness.packaging import UNIT, boot, certificate, code_blocks, next_release
 from harness.product import Processes, eventually
 from harness.sim_fixtures import LEAF
 
+pytestmark = pytest.mark.needs("packaging")
+
 ETC = "/etc/heat-watchdog"
 STATE = "/var/lib/heat-watchdog"
 DROP_INS = f"/etc/systemd/system/{UNIT}.d"
@@ -28,8 +30,6 @@ interval = "1s"
 """
 TLS_CLOUD = """
 import signal, ssl, sys, sim
-
-pytestmark = pytest.mark.needs("packaging")
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain(*sys.argv[1:])
 cloud = sim.Sim((5443, 0, 0), tls)
@@ -203,6 +203,18 @@ def test_the_drop_in_opens_heats_logs_but_not_its_settings(controller):
     controller.systemctl("start", expect=1)
     restart_with(controller, controller.sh(f"cat {EXAMPLES}/access-logs.conf"))
     controller.wait_unit("StatusText", STALLED)
+
+
+def test_a_regions_daemon_runs_beside_the_main_one(running):
+    [commands] = code_blocks("install.md", "Several regions")
+    running.sh(commands.replace("RegionTwo", "RegionOne"))
+    try:
+        ask = "curl --silent http://127.0.0.1:18005/api/v1/stacks; cat /var/lib/heat-watchdog/RegionOne/incidents.json"
+        eventually(lambda: running.run("sh", "-c", ask).stdout.count(running.stack_id) >= 2, "its state", interval=0.5)
+        assert running.stack_id in running.sh(f"sudo heat-watchdog history --config {ETC}/RegionOne.toml --format json")
+        running.wait_unit("StatusText", STALLED)
+    finally:
+        running.sh(f"systemctl disable --now heat-watchdog@RegionOne; rm {ETC}/RegionOne.toml")
 
 
 def test_it_trusts_the_systems_cas(controller, processes, tmp_path):

@@ -23,7 +23,7 @@ def test_with_the_broker_down_one_request_is_left_with_heat_api(sim, watch_sim):
     stack, daemon = stalled_stack(sim), watch_sim(poll={"request_timeout": "3s"})
     daemon.wait_verdict(stack.id, "stalled")
     with sim.heat.fault(without_engine(faults.held)) as fault:
-        wait_blind(daemon, "no_engine")
+        assert "broker" in wait_blind(daemon, "no_engine")
         sent = fault.hits
         daemon.wait_polls(10, result="failed")
         assert fault.hits == sent
