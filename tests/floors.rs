@@ -25,7 +25,8 @@ fn sources(path: &Path) -> Vec<PathBuf> {
     if path.is_dir() {
         return path.read_dir().unwrap().flat_map(|entry| sources(&entry.unwrap().path())).collect();
     }
-    let is_test = ["tests.rs", "simulation.rs", "manuals.rs"].iter().any(|name| path.ends_with(name));
+    let name = path.file_name().unwrap().to_string_lossy();
+    let is_test = ["tests.rs", "tests_of_", "simulation.rs", "manuals.rs"].iter().any(|start| name.starts_with(start));
     if path.extension().is_some_and(|end| end == "rs") && !is_test { vec![path.to_owned()] } else { Vec::new() }
 }
 
