@@ -57,7 +57,9 @@ async fn sweep(args: &Args, settings: &mut Settings) -> Result<Survey> {
     let ours = &mut settings.balancers;
     if let Some(path) = &args.kubeconfig {
         // A configured context belongs to the configured file.
-        (ours.kubeconfig, ours.context, ours.in_cluster) = (Some(path.clone()), None, false);
+        ours.kubeconfig = Some(path.clone());
+        ours.context = None;
+        ours.in_cluster = false;
     }
     ours.context = args.context.clone().or(ours.context.take());
     ours.validate()?;

@@ -79,7 +79,8 @@ impl EngineGate {
         let decide = |phase, abandoned| {
             self.0.send_modify(|state| {
                 if state.question == number {
-                    (state.phase, state.abandoned) = (phase, abandoned);
+                    state.phase = phase;
+                    state.abandoned = abandoned;
                 }
             });
         };

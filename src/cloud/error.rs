@@ -74,7 +74,7 @@ impl Error {
         Self::new(fault, format!("{peer} answered {status}{note}"))
     }
 
-    /// Adds the mend for an OpenStack endpoint whose certificate was refused.
+    /// Adds what to check for an OpenStack endpoint whose certificate was refused.
     pub fn with_tls_advice(mut self) -> Self {
         if self.fault == Fault::Tls {
             self.message.push_str("; check cacert, cert and key");

@@ -268,7 +268,9 @@ impl Cloud {
         let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
         let status = response.status();
         if status.is_success() {
-            if let Some(date) = header("Date").filter(|_| service == Service::Heat) {
+            if let Some(date) = header("Date")
+                && service == Service::Heat
+            {
                 self.clock.set(date, started.elapsed());
             }
             return http::body(peer, response).await;

@@ -94,7 +94,9 @@ impl Scope {
         raw.each_field(|key, value| {
             if value.is_object() {
                 scope.add_resource(key, value, depth, room);
-            } else if let Some(target) = value.text().filter(|_| !matches!(key, "hooks" | "restricted_actions")) {
+            } else if let Some(target) = value.text()
+                && !matches!(key, "hooks" | "restricted_actions")
+            {
                 let prefix = key.strip_suffix('*');
                 if room.take(key.len() + target.len(), prefix.is_some(), false) {
                     let list = if prefix.is_some() { &mut scope.globs } else { &mut scope.aliases };

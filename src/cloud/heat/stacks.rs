@@ -162,7 +162,7 @@ impl ShowBody {
                 callbacks: ["auth_url", "magnum_url"].iter().filter_map(callback).collect(),
                 // On an existing subnet Magnum uses neither of these two.
                 resolvers: resolvers.filter(|_| makes_subnet).collect(),
-                subnet: subnet.filter(|_| makes_subnet),
+                subnet: if makes_subnet { subnet } else { None },
                 has_proxy,
                 no_proxy: self
                     .items("no_proxy")

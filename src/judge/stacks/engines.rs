@@ -91,7 +91,7 @@ fn last_move(run: &Run) -> Time {
         let paused_at = resource.hook.as_ref().map(|hook| hook.since);
         let tried_at = resource.tries.as_ref().map(|tries| tries.moved_at);
         // That the daemon found it waiting, in a stack whose events it has not read, is no move either.
-        let began_at = resource.began_at.filter(|_| !resource.began_earlier || place.branch.events.is_some());
+        let began_at = if !resource.began_earlier || place.branch.events.is_some() { resource.began_at } else { None };
         last = [began_at, resource.ended_at, paused_at, tried_at].into_iter().flatten().fold(last, Time::max);
     });
     last
@@ -108,10 +108,10 @@ fn duties(observation: &Observation, progress: &Progress) -> Vec<Duty> {
     // A container has an engine of its own, which need not be that of the resources in it.
     let mut taken: Vec<Time> = progress.waits.iter().map(|waiting| waiting.since).chain(progress.idle_since).collect();
     progress.run.root.visit(&mut |place| {
-        let began_at = place.resource.began_at.filter(|_| place.resource.status == Status::InProgress);
+        let began_at = if place.resource.status == Status::InProgress { place.resource.began_at } else { None };
         taken.extend(began_at.filter(|&at| at >= progress.run.started_at));
     });
-    let next_step = progress.idle_since.zip(progress.outlook.stalled_at).filter(|_| !progress.may_be_pausing);
+    let next_step = if progress.may_be_pausing { None } else { progress.idle_since.zip(progress.outlook.stalled_at) };
     let timeout = progress.deadline.zip(progress.outlook.overdue_at);
     for (due_at, missed_at) in next_step.into_iter().chain(timeout) {
         let missed_at = missed_at.max(due_at);

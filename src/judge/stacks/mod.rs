@@ -206,7 +206,7 @@ impl Judgement {
             Some(usual) if is_moving => estimate::finish(run, usual, now),
             _ => None,
         };
-        let unexplained_since = idle_since.filter(|_| !may_be_pausing);
+        let unexplained_since = if may_be_pausing { None } else { idle_since };
         causes.extend(context.causes_of_stack(verdict, unexplained_since, estimated_finish, deadline));
         let causes = causes::merge(causes);
         let mut judgement = Self {
@@ -258,7 +258,7 @@ fn blocker(observation: &Observation, waiting: &Waiting, deadline: Option<Time>)
     let signals =
         wait.and_then(|wait| Some(Signals { received: wait.signals_received?, expected: wait.signals_expected? }));
     // A group's usual time is that of all its batches.
-    let usual = observation.usual.as_ref().filter(|_| waiting.pause_seconds.is_none());
+    let usual = if waiting.pause_seconds.is_none() { observation.usual.as_ref() } else { None };
     Blocker {
         path: waiting.path.clone(),
         step: waiting.step.clone(),
@@ -276,9 +276,9 @@ fn blocker(observation: &Observation, waiting: &Waiting, deadline: Option<Time>)
         last_error: waiting.tries.map(|tries| tries.last_error.clone()),
         pause_seconds: waiting.pause_seconds,
         server,
-        signals: signals.filter(|_| waiting.kind == Kind::WaitCondition),
+        signals: if waiting.kind == Kind::WaitCondition { signals } else { None },
         hook: resource.hook.as_ref().filter(|_| waiting.kind == Kind::Hook).map(|hook| hook.name.clone()),
-        remote_stack: resource.physical_id.clone().filter(|_| waiting.kind == Kind::RemoteStack),
+        remote_stack: if waiting.kind == Kind::RemoteStack { resource.physical_id.clone() } else { None },
         usual_seconds: usual.and_then(|usual| usual.steps.get(&waiting.step).copied()),
         holds_up: waiting.holds_up.clone(),
     }

@@ -1,4 +1,4 @@
-//! What was learned about a wait beyond the tree: the guest, its network, and its way back to Heat.
+//! What was learned about a wait beyond the tree: the guest, its network, and how it calls Heat.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -42,7 +42,8 @@ impl<'a> WidespreadStall<'a> {
             }
             is_ongoing |= inside.len() >= settings.widely_projects.0 && last_running >= Some(first);
             if inside.len() >= projects {
-                (projects, widest) = (inside.len(), first..last + 1);
+                projects = inside.len();
+                widest = first..last + 1;
             }
         }
         let stalls = || stalls[widest.clone()].iter().map(|(_, stall)| stall);

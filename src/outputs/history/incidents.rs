@@ -183,16 +183,22 @@ fn failed(noticed_at: Time, latest: &Report, known: &Report, setback: &Failure) 
     if !tells_of_it && !setback.is_of(known.stack.action, known.stack.started_at) {
         report =
             Report { schema: report.schema, stack: report.stack, observed_at: report.observed_at, ..Report::default() };
-        (report.stack.deadline, report.outlook) = (None, setback.reached);
+        report.stack.deadline = None;
+        report.outlook = setback.reached;
     }
     if report.blockers.is_empty() {
         report.blockers.extend(setback.blocker.clone());
     }
     let stack = &mut report.stack;
-    (stack.action, stack.status, stack.reason) = (setback.action, Status::Failed, Some(setback.reason.clone()));
-    (stack.started_at, stack.ended_at) = (setback.started_at, Some(setback.ended_at));
-    (report.verdict, report.setback) = (setback.verdict, Some(Box::new(setback.clone())));
-    (report.idle_since, report.estimated_finish) = (None, None);
+    stack.action = setback.action;
+    stack.status = Status::Failed;
+    stack.reason = Some(setback.reason.clone());
+    stack.started_at = setback.started_at;
+    stack.ended_at = Some(setback.ended_at);
+    report.verdict = setback.verdict;
+    report.setback = Some(Box::new(setback.clone()));
+    report.idle_since = None;
+    report.estimated_finish = None;
     Incident {
         noticed_at,
         ended_at: Some(setback.ended_at),
@@ -247,7 +253,8 @@ impl Incidents {
             }
         }
         if has_refreshed {
-            (self.refreshed_at, has_changed) = (now, true);
+            self.refreshed_at = now;
+            has_changed = true;
         }
         let count = self.incidents.len();
         self.incidents.retain(|incident| incident.ended_at.is_none_or(|end| now.since(end) <= settings.max_age.0));

@@ -45,7 +45,8 @@ impl<'a> Exposition<'a> {
 
     /// Begins a family. `name` goes after `heat_watchdog_`.
     pub fn gauge(&mut self, name: &'static str, help: &'static str) -> &mut Self {
-        (self.name, self.help) = (name, Some(help));
+        self.name = name;
+        self.help = Some(help);
         self
     }
 

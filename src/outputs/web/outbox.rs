@@ -64,7 +64,8 @@ impl Outbox {
             let others = replies.iter().filter(|reply| !Arc::ptr_eq(reply, spared) && reply.lock().bytes > 0);
             let Some(slowest) = others.min_by_key(|reply| reply.lock().read_at) else { return };
             let mut slowest = slowest.lock();
-            (slowest.pieces, slowest.bytes) = (None, 0);
+            slowest.pieces = None;
+            slowest.bytes = 0;
             tracing::debug!("cut off a reply whose client reads too slowly");
         }
     }

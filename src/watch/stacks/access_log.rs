@@ -144,7 +144,9 @@ impl Log {
         }
         // It has been rotated, and the old file has been read to its end.
         let file = open(&self.path)?;
-        (self.offset, self.is_mid_line, self.head) = (0, false, Vec::new());
+        self.offset = 0;
+        self.is_mid_line = false;
+        self.head = Vec::new();
         self.read_on(&file, note)?;
         self.file = Some(file);
         Ok(())
@@ -157,11 +159,15 @@ impl Log {
         head.truncate(read);
         if length < self.offset || !head.starts_with(&self.head) {
             // Lines written just before the truncation were never read.
-            (self.offset, self.is_mid_line, self.covered_from) = (0, false, None);
+            self.offset = 0;
+            self.is_mid_line = false;
+            self.covered_from = None;
         }
         self.head = head;
         if length - self.offset > MAX_BACKLOG {
-            (self.offset, self.is_mid_line, self.covered_from) = (length - MAX_BACKLOG, true, None);
+            self.offset = length - MAX_BACKLOG;
+            self.is_mid_line = true;
+            self.covered_from = None;
         }
         let mut reader = BufReader::new(file);
         reader.seek(SeekFrom::Start(self.offset))?;

@@ -14,6 +14,9 @@ const MAX_RESOURCES: usize = 50_000;
 const MAX_DEPTH: usize = 20;
 
 pub fn tree(root: &StackRef, rows: Vec<Row>, registry: &Registry, counters: &CallCounters, gaps: &mut Gaps) -> Branch {
+    if registry.is_cut {
+        gaps.add(PART_OF_TREE, "its resource_registry is over the limit, so some aliased types are not resolved");
+    }
     Assembly::new(rows, registry, counters, gaps).branch(root.clone(), &mut Vec::new())
 }
 

@@ -85,16 +85,21 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
             let was_purged = old.is_none() && events.len() >= PAGE / 2;
             resource.began_at = if was_purged { events.last().map(|oldest| oldest.at) } else { newest_at };
             resource.began_earlier = was_purged;
-            (resource.ended_at, resource.began_event, resource.wait) = (None, None, None);
+            resource.ended_at = None;
+            resource.began_event = None;
+            resource.wait = None;
         }
         if !period.is_held_by(resource) {
-            (resource.began_event, resource.wait, resource.hook) = (None, None, None);
+            resource.began_event = None;
+            resource.wait = None;
+            resource.hook = None;
         }
     }
 }
 
 fn carry_over(resource: &mut Resource, old: &Resource) {
-    (resource.began_at, resource.ended_at) = (old.began_at, old.ended_at);
+    resource.began_at = old.began_at;
+    resource.ended_at = old.ended_at;
     resource.began_earlier = old.began_earlier;
     resource.began_event.clone_from(&old.began_event);
     resource.hook.clone_from(&old.hook);
@@ -102,7 +107,8 @@ fn carry_over(resource: &mut Resource, old: &Resource) {
     resource.tries.clone_from(&old.tries);
     let hides_deletion = resource.action != Action::Delete && resource.status == Status::Complete;
     if hides_deletion && (old.action, old.status) == (Action::Delete, Status::InProgress) {
-        (resource.action, resource.status) = (old.action, old.status);
+        resource.action = old.action;
+        resource.status = old.status;
     }
 }
 
@@ -121,13 +127,17 @@ pub fn mark(resource: &mut Resource, event: &Event) -> bool {
         (None, Status::InProgress) if is_next_try(resource, event) => {
             resource.ended_at = None;
             if event.action == Action::Create {
-                (resource.began_event, resource.wait) = (Some(event.id.clone()), None);
+                resource.began_event = Some(event.id.clone());
+                resource.wait = None;
             }
         }
         (None, Status::InProgress) => {
-            (resource.began_at, resource.ended_at) = (Some(event.at), None);
+            resource.began_at = Some(event.at);
+            resource.ended_at = None;
             resource.began_earlier = false;
-            (resource.began_event, resource.hook, resource.wait) = (Some(event.id.clone()), None, None);
+            resource.began_event = Some(event.id.clone());
+            resource.hook = None;
+            resource.wait = None;
         }
         (None, Status::Complete | Status::Failed) => resource.ended_at = Some(event.at),
     }
@@ -146,14 +156,16 @@ fn is_next_try(resource: &Resource, event: &Event) -> bool {
 fn count_tries(resource: &mut Resource, event: &Event) {
     let error = event.reason.clone().filter(|reason| Ending::of(reason) == Ending::Error);
     let goes_on = is_next_try(resource, event) && (event.action, event.status) != (Action::Create, Status::Complete);
-    if let Some(tries) = resource.tries.as_mut().filter(|_| goes_on) {
+    if let Some(tries) = resource.tries.as_mut()
+        && goes_on
+    {
         tries.count += u32::from((event.action, event.status) == (Action::Create, Status::InProgress));
         tries.moved_at = event.at;
         if let Some(error) = error {
             tries.last_error = error;
         }
     } else {
-        let first_error = error.filter(|_| event.action == Action::Create);
+        let first_error = if event.action == Action::Create { error } else { None };
         resource.tries = first_error.map(|last_error| Box::new(Tries { count: 1, last_error, moved_at: event.at }));
     }
 }
@@ -163,13 +175,16 @@ pub fn join_tries(resource: &mut Resource, period: Period) {
     resource.tries.take_if(|tries| tries.moved_at < period.started_at);
     let is_between = (resource.action, resource.status) == (Action::Delete, Status::Complete);
     if resource.tries.is_some() && (is_between || resource.status == Status::InProgress) {
-        (resource.action, resource.status, resource.ended_at) = (Action::Create, Status::InProgress, None);
+        resource.action = Action::Create;
+        resource.status = Status::InProgress;
+        resource.ended_at = None;
     }
 }
 
 pub fn take_state(resource: &mut Resource, event: &Event) {
     if resource.status != event.status || resource.tries.is_some() {
-        (resource.action, resource.status) = (event.action, event.status);
+        resource.action = event.action;
+        resource.status = event.status;
         resource.reason.clone_from(&event.reason);
     }
 }

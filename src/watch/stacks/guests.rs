@@ -56,7 +56,6 @@ impl Watcher {
                 by_physical_id.insert(id, (place.branch, place.resource));
             }
         });
-        observation.evidence.engines = self.caches.engines().filter(|_| run.is_running());
         if blockers.is_empty() {
             // A rolled-back stack's guests are gone, and what we last knew of them still explains its failure.
             if observation.earlier.is_none() {
@@ -78,7 +77,9 @@ impl Watcher {
         let evidence = &mut observation.evidence;
         evidence.guests.retain(|_, _| observation.earlier.is_some());
         evidence.guests.extend(guests.into_iter().map(|(id, guest)| (id, Box::new(guest))));
-        if let Some(token) = self.cloud.current_token().filter(|_| is_for_signals) {
+        if let Some(token) = self.cloud.current_token()
+            && is_for_signals
+        {
             evidence.catalog = token.catalog.clone();
             if self.settings.evidence.probe {
                 evidence.probes = self.probe(&token, &origins).await;
@@ -306,7 +307,8 @@ impl<'a> EvidenceReader<'a> {
                 if subnets.is_empty() && guest.nova.is_some() {
                     gaps.add(network::WHAT, "Neutron shows no address for it");
                 }
-                (guest.ports, guest.subnets) = (ports, subnets);
+                guest.ports = ports;
+                guest.subnets = subnets;
             }
         }
         if let Some(records) = records.and_then(|read| gaps.take("the server's deployments", read)) {

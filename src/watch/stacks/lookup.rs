@@ -65,22 +65,16 @@ impl Watcher {
         let looks_like_magnum =
             |row: &Listed| row.stack.name.rsplit('-').next().is_some_and(|end| end.len() == MAGNUM_SUFFIX);
         rows.sort_by_key(|row| (row.status == Status::Complete, !looks_like_magnum(row)));
-        let mut rest = &rows[..rows.len().min(MAX_SEARCHED)];
         let mut found: Vec<Listed> = Vec::new();
-        while !rest.is_empty() {
-            let mut batch;
-            (batch, rest) = rest.split_at(rest.len().min(BATCH));
+        for batch in rows[..rows.len().min(MAX_SEARCHED)].chunks(BATCH) {
             // All of a cluster's stacks are in one project.
-            let same_project: Vec<Listed>;
-            if let Some(first) = found.first() {
-                same_project = batch.iter().filter(|row| row.project_id == first.project_id).cloned().collect();
-                batch = &same_project;
-            }
+            let may_be_its = |row: &&Listed| found.first().is_none_or(|first| row.project_id == first.project_id);
+            let batch: Vec<&Listed> = batch.iter().filter(may_be_its).collect();
             for (row, shown) in
                 batch.iter().zip(each(batch.iter().map(|row| self.heat().show(&row.stack)).collect()).await)
             {
                 if if_found(shown)?.and_then(|shown| shown.cluster_uuid).is_some_and(|theirs| theirs == uuid) {
-                    found.push(row.clone());
+                    found.push(Listed::clone(row));
                 }
             }
         }

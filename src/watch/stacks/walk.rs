@@ -92,7 +92,7 @@ impl Watcher {
             self.add_evidence(&mut observation, row, true, &mut gaps).await;
             Content::Whole
         };
-        observation.evidence.engines = engines.filter(|_| observation.run.is_running());
+        observation.evidence.engines = if observation.run.is_running() { engines } else { None };
         let has_had_evidence = same_action.is_some_and(|read| !read.awaits_evidence);
         observation.unchecked = gaps.sentences;
         observation.observed_at = self.now();

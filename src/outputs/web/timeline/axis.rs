@@ -16,7 +16,7 @@ const LEAST_PART: u32 = 6;
 #[derive(Clone, Copy, Debug)]
 pub struct Axis {
     pub start: Time,
-    /// The last look, or the end of the action.
+    /// The last read, or the end of the action.
     pub now: Time,
     pub deadline: Option<Time>,
     pub is_running: bool,

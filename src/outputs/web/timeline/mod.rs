@@ -27,7 +27,7 @@ pub struct Timeline {
 /// A resource with its nested stack, or several siblings folded into one line.
 #[derive(Debug, Default)]
 pub struct Row {
-    /// For a fold, something that no path can be, and that stays the same between looks.
+    /// For a fold, something that no path can be, and that stays the same between reads.
     pub path: Text,
     pub name: Text,
     /// Empty for a fold of several types.
@@ -95,14 +95,14 @@ pub fn lay_out(observation: &Observation, report: &Report) -> Timeline {
     let run = observation.reported_run();
     let now = run.ended_at.unwrap_or(report.observed_at).max(run.started_at);
     // After a rollback the report's deadline is the rollback's.
-    let deadline = report.stack.deadline.filter(|_| run.started_at == report.stack.started_at);
+    let deadline = if run.started_at == report.stack.started_at { report.stack.deadline } else { None };
     let mut layout = Layout {
         run,
         now,
         deadline,
         blockers: report.blockers.iter().map(|blocker| (&blocker.path, blocker)).collect(),
         primary: report.primary_blocker().map(|primary| primary.path.as_str()),
-        usual: observation.usual.as_deref().filter(|_| run.action == observation.run.action),
+        usual: if run.action == observation.run.action { observation.usual.as_deref() } else { None },
         ancestors: Vec::new(),
         lacks_times: false,
     };
@@ -151,10 +151,10 @@ impl<'a> Layout<'a> {
         }
         // A group's bar holds all its batches, and not only the pause that it is in.
         let since = blocker.filter(|blocker| blocker.pause_seconds.is_none()).map(|blocker| blocker.since);
-        let began = since.or(resource.began_at).filter(|_| state <= RowState::Done);
+        let began = if state <= RowState::Done { since.or(resource.began_at) } else { None };
         let span = began.map(|began| {
             let from = began.clamp(self.run.started_at, self.now);
-            let ended = resource.ended_at.filter(|_| matches!(state, RowState::Done | RowState::Failed));
+            let ended = if matches!(state, RowState::Done | RowState::Failed) { resource.ended_at } else { None };
             Bar { from, to: ended.unwrap_or(self.now).clamp(from, self.now) }
         });
         Row {
@@ -165,7 +165,7 @@ impl<'a> Layout<'a> {
             span,
             usual: usual.map(|&seconds| Duration::from_secs(seconds.into())),
             deadline: blocker.and_then(|blocker| blocker.deadline).filter(|&own| Some(own) != self.deadline),
-            reason: resource.reason.clone().filter(|_| blocker.is_some()),
+            reason: if blocker.is_some() { resource.reason.clone() } else { None },
             children,
             ..Row::default()
         }

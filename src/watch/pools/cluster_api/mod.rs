@@ -119,7 +119,8 @@ fn allow_for_changes(cluster: &mut Cluster, later: &Cluster) {
                 machine.state = now.state
             }
             Some(now) if machine.state != MachineState::Up => {
-                (machine.ids, machine.addresses) = (now.ids.clone(), now.addresses.clone())
+                machine.ids = now.ids.clone();
+                machine.addresses = now.addresses.clone();
             }
             Some(_) => {}
         }

@@ -121,7 +121,8 @@ impl EvidenceReader<'_> {
                 None => {}
             }
         }
-        (guest.neighbours, guest.vacant) = (held, Some(vacant));
+        guest.neighbours = held;
+        guest.vacant = Some(vacant);
     }
 
     /// None if its holder may be hidden.

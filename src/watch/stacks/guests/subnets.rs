@@ -120,7 +120,8 @@ impl Watcher {
             && shown.routes.is_empty()
             && let Some(others) = self.other_subnets(&router.id, &subnet.id).await?
         {
-            (router.other_subnets, router.lacks_snat) = (others, lacks_snat);
+            router.other_subnets = others;
+            router.lacks_snat = lacks_snat;
             if is_closed {
                 subnet.exit = Exit::ClosedRouter(router.id.clone());
             }
