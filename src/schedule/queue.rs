@@ -13,7 +13,9 @@ const PATIENCE: u64 = 20;
 const SIDE_TURN: u64 = 4;
 /// While verdicts are wanted it is one in this many, and only for a project that wants none.
 const SIDE_TURN_BESIDE_VERDICTS: u64 = 16;
-/// With more verdicts wanted than this, by one project or of as many projects, the evidence is left for later.
+/// With more verdicts wanted than this, or with some left over from the last poll, there is a backlog.
+const BACKLOG: usize = 32;
+/// In a backlog, evidence is left for later if one project wants more verdicts than this, or as many projects want one.
 const CROWD: usize = 8;
 
 /// Declared most urgent first.
@@ -43,6 +45,7 @@ pub(super) struct Queue {
     timelines: Rotation,
     /// How many verdicts and endings each project is waiting for. None has 0.
     verdicts_wanted: HashMap<Text, usize>,
+    all_verdicts_wanted: usize,
     under_way: Vec<Claim>,
     /// Urgent reads since the last side read.
     since_side_read: u64,
@@ -71,6 +74,7 @@ impl Queue {
             rank(a).cmp(&rank(b)).then_with(|| a.id.cmp(&b.id))
         });
         self.verdicts_wanted.clear();
+        self.all_verdicts_wanted = 0;
         for rotation in [&mut self.urgent, &mut self.side, &mut self.timelines] {
             rotation.claims.values_mut().for_each(VecDeque::clear);
         }
@@ -86,6 +90,7 @@ impl Queue {
         for claim in claims {
             if claim.need <= Need::Verdict {
                 *self.verdicts_wanted.entry(claim.project_id.clone()).or_default() += 1;
+                self.all_verdicts_wanted += 1;
             }
             match claim.need {
                 Need::Timeline => self.timelines.push(claim),
@@ -102,8 +107,10 @@ impl Queue {
         }
         let claim = self.take_next(concurrency)?;
         let of_project = self.verdicts_wanted.get(&claim.project_id).copied().unwrap_or(0);
-        let is_crowded = of_project.max(self.verdicts_wanted.len()) > CROWD;
+        let is_backlog = self.all_verdicts_wanted > BACKLOG || claim.polls_waited > 0;
+        let is_crowded = is_backlog && of_project.max(self.verdicts_wanted.len()) > CROWD;
         if claim.need <= Need::Verdict {
+            self.all_verdicts_wanted -= 1;
             match of_project {
                 0 | 1 => self.verdicts_wanted.remove(&claim.project_id),
                 more => self.verdicts_wanted.insert(claim.project_id.clone(), more - 1),
@@ -115,7 +122,7 @@ impl Queue {
     }
 
     fn take_next(&mut self, concurrency: usize) -> Option<Claim> {
-        let Self { urgent, side, timelines, verdicts_wanted, under_way, since_side_read } = self;
+        let Self { urgent, side, timelines, verdicts_wanted, under_way, since_side_read, .. } = self;
         // One place is always left for the other projects, however slow this one's stacks are.
         let has_room = |project: &Text| {
             under_way.iter().filter(|claim| claim.project_id == *project).count() < (concurrency - 1).max(1)

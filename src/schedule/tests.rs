@@ -164,7 +164,16 @@ fn a_crowd_gets_every_verdict_before_any_evidence_and_a_bystander_gets_both_at_o
     assert_eq!(reads[1], ("b".to_owned(), Walk));
     let first_reads: std::collections::HashSet<_> = reads[..51].iter().map(|(id, _)| id).collect();
     let quick = reads.iter().filter(|(_, kind)| *kind == WalkForVerdict).count();
-    assert_eq!((first_reads.len(), quick, reads.len()), (51, 42, 51 + 42));
+    assert_eq!((first_reads.len(), quick, reads.len()), (51, 18, 51 + 18));
+}
+
+#[test]
+fn a_few_dozen_stacks_are_walked_once_unless_a_poll_has_left_them_over() {
+    let mut bench = Bench::new(4);
+    bench.list(&crowd("a", 30));
+    assert!(bench.serve(10, sound).iter().all(|(_, kind)| *kind == Walk));
+    bench.list(&crowd("a", 30));
+    assert!(bench.serve(10, sound).iter().all(|(_, kind)| *kind == WalkForVerdict));
 }
 
 #[test]

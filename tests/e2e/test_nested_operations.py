@@ -49,8 +49,9 @@ def test_it_is_named_by_its_path_and_outlives_a_restart_after_it_has_failed(sim,
     daemon.wait_verdict(group.id, "timed_out")
     daemon.restart()
     assert daemon.wait_verdict(group.id, "timed_out")["stack"]["name"] == "shop/outer/group"
-    explained = product.run("explain", group.id, "--format", "json", env=sim.env(), expect=0).json()
-    assert (explained["stack"]["id"], explained["verdict"]) == (group.id, "timed_out")
+    for given in (group.id, "shop", "shop/outer/group"):
+        explained = product.run("explain", given, "--format", "json", env=sim.env(), expect=0).json()
+        assert (explained["stack"]["id"], explained["verdict"]) == (group.id, "timed_out")
 
 
 def test_the_settings_pick_it_by_its_root(sim, watch_sim):

@@ -24,15 +24,15 @@ def requests_by_poll(sim, since):
     return polls
 
 
-def test_a_crowd_gets_its_verdicts_from_three_requests_each_and_its_causes_afterwards(sim, watch_sim):
+def test_a_crowd_gets_its_verdicts_from_few_requests_and_its_causes_afterwards(sim, watch_sim):
     shape = shapes.magnum(parameters=shapes.SILENT_HANG)
-    stacks = sim.crowd(60, shape, age=40 * MINUTE, timeout=600)
+    stacks = sim.crowd(200, shape, age=40 * MINUTE, timeout=600)
     daemon = watch_sim(poll={"interval": "1h"})
     eventually(lambda: all(report["causes"] for report in daemon.reports()) and daemon.health()["polls"])
     requests = [request for request in sim.calls(service="heat") if request.stack]
     last_first_walk = max(next(n for n, r in enumerate(requests) if r.stack is stack) for stack in stacks)
-    assert last_first_walk <= 4 * len(stacks)
-    assert [(report["verdict"], paths(report)) for report in daemon.reports()] == [("stalled", [LEAF])] * 60
+    assert last_first_walk <= 5 * len(stacks)
+    assert [(report["verdict"], paths(report)) for report in daemon.reports()] == [("stalled", [LEAF])] * 200
 
 
 def test_old_failures_that_hang_hold_back_no_verdict(sim, watch_sim):

@@ -19,6 +19,8 @@ const MAX_ENDED: usize = 200;
 /// The list does not say when an action ended, so those that began this long ago are asked.
 const LONGEST_ACTION: Duration = Duration::from_secs(24 * 3600);
 const RUNNING: [(&str, &str); 2] = [("status", "IN_PROGRESS"), ("show_nested", "true")];
+/// A group scales by an update.
+const FAILED_UPDATES: [(&str, &str); 3] = [("status", "FAILED"), ("action", "UPDATE"), ("show_nested", "true")];
 
 pub struct RunningStacks {
     /// Those that are watched.
@@ -53,6 +55,11 @@ fn topmost(rows: Vec<Listed>) -> Vec<Running> {
     tops.map(|((row, fingerprint), _)| Running { row, fingerprint }).collect()
 }
 
+/// One whose parent is among the rows is part of what that parent does.
+fn topmost_nested(rows: Vec<Listed>) -> Vec<Listed> {
+    topmost(rows).into_iter().map(|top| top.row).filter(|row| row.parent.is_some()).collect()
+}
+
 impl Watcher {
     /// In one request for each thousand running stacks.
     pub async fn list_running(&self) -> Result<RunningStacks> {
@@ -64,11 +71,14 @@ impl Watcher {
         Ok(RunningStacks { roots, nested, sees_all })
     }
 
-    /// One project's nested stacks that run while their parents do not.
-    pub(super) async fn list_running_in(&self, project_id: &str) -> Result<Vec<Running>> {
-        let mut tops = topmost(self.heat().stacks(&[&RUNNING[..], &[("tenant", project_id)]].concat()).await?);
-        tops.retain(|top| top.row.parent.is_some());
-        Ok(tops)
+    /// The nested stacks of a root's project that run, or have failed since its action began, apart from their parents.
+    pub(super) async fn list_nested_beside(&self, root: &Listed) -> Result<Vec<Listed>> {
+        let project = [("tenant", root.project_id.as_str())];
+        let running = self.heat().stacks(&[&RUNNING[..], &project].concat()).await?;
+        let filters = [&FAILED_UPDATES[..], &project, &[("sort_keys", "updated_time"), ("sort_dir", "desc")]].concat();
+        let mut failed = topmost_nested(self.heat().first_stacks(&filters, MAX_ENDED).await?);
+        failed.retain(|row| row.started_at > root.started_at);
+        Ok([topmost_nested(running), failed].concat())
     }
 
     pub(super) async fn watched(&self, mut roots: Vec<Listed>) -> Vec<Listed> {
@@ -110,10 +120,7 @@ impl Watcher {
             let rows = self.recent_rows(filters, newest_by).await?;
             roots.extend(rows.into_iter().filter(|row| row.parent.is_none()).map(|row| (row.stack.id.clone(), row)));
         }
-        // A group scales by an update. One whose parent has failed too is part of that failure.
-        let updates =
-            self.recent_rows(&[failed, ("action", "UPDATE"), ("show_nested", "true")], "updated_time").await?;
-        let nested = topmost(updates).into_iter().map(|top| top.row).filter(|row| row.parent.is_some());
+        let nested = topmost_nested(self.recent_rows(&FAILED_UPDATES, "updated_time").await?);
         Ok(self.watched(roots.into_values().collect()).await.into_iter().chain(nested).collect())
     }
 

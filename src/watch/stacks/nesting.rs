@@ -71,13 +71,13 @@ impl Watcher {
         Ok(!self.watched(root.into_iter().collect()).await.is_empty())
     }
 
-    /// The nested stacks that are acting alone below a root that is at rest.
+    /// The nested stacks below a root at rest that are acting alone, or have failed in doing so.
     pub async fn operations_below(&self, root: &Listed) -> Result<Vec<Listed>> {
         let mut below = Vec::new();
-        for running in self.list_running_in(&root.project_id).await? {
-            let is_its = self.lineage(&running.row).await?.last().is_some_and(|top| top.stack.id == root.stack.id);
-            if is_its && self.operation_of(&running.row).await?.stack.id == running.row.stack.id {
-                below.push(running.row);
+        for row in self.list_nested_beside(root).await? {
+            let is_its = self.lineage(&row).await?.last().is_some_and(|top| top.stack.id == root.stack.id);
+            if is_its && self.operation_of(&row).await?.stack.id == row.stack.id {
+                below.push(row);
             }
         }
         Ok(below)
