@@ -121,7 +121,8 @@ def test_prometheus_takes_kollas_scrape_settings():
 
 
 def test_the_rules_become_objects_for_rhoso_unchanged():
-    command = code_blocks("containers.md", "Kubernetes and RHOSO")[1].splitlines()[1].split(" | ")[0]
+    blocks = "".join(code_blocks("containers.md", "Kubernetes and RHOSO"))
+    [command] = re.findall(r"^(packaging/kubernetes/rhoso-rules .*) \| oc apply", blocks, re.M)
     objects = list(yaml.safe_load_all(run("bash", "-c", command, cwd=ROOT, env={"PATH": "/usr/bin:/bin"}).stdout))
     shipped = [yaml.safe_load(path.read_text()) for path in sorted((ROOT / "etc/prometheus").glob("*.y*ml"))]
     assert objects and [item["spec"] for item in objects] == [rules for rules in shipped if "groups" in rules]
