@@ -64,6 +64,7 @@ def test_unreadable_stacks_are_told_of_only_if_several_projects_have_them(produc
         peer.wait_active(STALLED, stack_id=stack.id)
 
 
+@pytest.mark.needs("monitoring")
 def test_tls_and_a_password_with_the_test_alert(product, sim, receiver, tmp_path):
     (cert, key), password = certificate(tmp_path, "peer"), tmp_path / "password"
     web = {"tls_server_config": {"cert_file": cert, "key_file": key}, "basic_auth_users": {"dog": HASH}}

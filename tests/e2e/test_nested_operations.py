@@ -25,7 +25,12 @@ def test_a_hung_scale_out_on_the_real_heat(lab, tenant, product, explain):
     daemon = product.daemon(env=lab.env, settings=only(tenant, **impatient))
 
     tenant.heat("POST", root.resources()["grow"]["url"] + "/signal", {})
-    [report] = eventually(lambda: [r for r in daemon.reports() if r["verdict"] == "stalled" and r["blockers"]])
+
+    def waits_for_signal(report):
+        # With so short an allowance, the making of its handle can be a stall too.
+        return report["verdict"] == "stalled" and [it["kind"] for it in report["blockers"]] == ["wait_condition"]
+
+    [report] = eventually(lambda: list(filter(waits_for_signal, daemon.reports())))
     nested_id, [path] = root.physical_id("workers"), paths(report)
     assert root.show()["stack_status"] == "CREATE_COMPLETE"
     assert [report["stack"][key] for key in ("id", "name", "root_id")] == [nested_id, f"{root.name}/workers", root.id]
