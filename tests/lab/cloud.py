@@ -75,7 +75,15 @@ class User:
         return call(method, url, body, {"X-Auth-Token": self.token} | (headers or {}))[0]
 
     def heat(self, method, path, body=None, headers=None):
-        return self.call(method, f"{self.cloud.heat_url}/v1/{self.project_id}{path}", body, headers)
+        try:
+            return self.call(method, f"{self.cloud.heat_url}/v1/{self.project_id}{path}", body, headers)
+        except Refused as refusal:
+            # Heat's reply has no traceback, and its log goes with the lab.
+            for log in self.cloud.folder.glob("heat*.log") if refusal.status == 500 else ():
+                _, mark, traceback = log.read_text(errors="replace").rpartition("Traceback")
+                if mark:
+                    refusal.add_note(f"The last traceback in {log.name}{traceback[:6000]}")
+            raise
 
     def nova(self, method, path, body=None, headers=None):
         return self.call(method, self.cloud.own_endpoints["compute"] + path, body, headers)
@@ -237,6 +245,11 @@ class Cloud:
     def change(self, kind, object_id, **changes):
         """Changes a server, volume, loadbalancer, network, subnet, port or router of the stand-in."""
         self.standin("PUT", f"/lab/{kind}/{object_id}", changes)
+
+    def volume(self):
+        """The id of a new volume of the stand-in, ready to be attached."""
+        ready = {"status": "available", "multiattach": False}
+        return self.standin("POST", "/volume/v3/p/volumes", {"volume": ready})["volume"]["id"]
 
     def refuse(self, text, status):
         """The stand-in refuses the product's requests whose URL holds `text`, until `status` is None again."""

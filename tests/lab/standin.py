@@ -45,7 +45,6 @@ FIXED = {
     "/compute/v2.1/limits": {"limits": {"rate": [], "absolute": {"maxServerMeta": 128}}},
     "/compute/v2.1/os-keypairs/mykey": {"keypair": {"name": "mykey"}},
     "/compute/v2.1/os-services": {"services": [{"binary": "nova-compute", "host": "compute-0", "state": "up"}]},
-    "/image/v2/images": {"images": [IMAGE]},
     f"/image/v2/images/{IMAGE['id']}": IMAGE,
     "/image/v2/schemas/image": {"name": "image", "properties": {}},
     "/load-balancer": {"versions": [version("v2.0", "/load-balancer/v2")]},
@@ -89,6 +88,8 @@ def shown_server(server, microversion):
         shown["addresses"] = {}
     if microversion not in ("", "2.1", "2.2"):
         shown["OS-EXT-SRV-ATTR:user_data"] = store.user_data[server["id"]]
+    if microversion in ("", *(f"2.{minor}" for minor in range(1, 9))):
+        shown.pop("locked", None)
     return shown
 
 
@@ -98,6 +99,8 @@ def server_part(server, part, body):
         # Nova strips the escape character, and leaves the rest of each colour code.
         tail = "\n".join(lines[-int(body["os-getConsoleOutput"].get("length") or len(lines)) :])
         return {"output": tail.replace("\x1b", "")}
+    if part == "diagnostics":
+        return store.diagnostics(server["id"])
     if part == "os-instance-actions":
         return {"instanceActions": store.actions[server["id"]]}
     if part == "os-interface":
@@ -108,6 +111,22 @@ def server_part(server, part, body):
             ]
         }
     raise KeyError(part)
+
+
+def attachment(server, method, part, body):
+    """Nova refuses a detach from a server that is locked or in ERROR."""
+    volume = objects["volume"][body["volumeAttachment"]["volumeId"] if method == "POST" else part.split("/")[1]]
+    if method == "POST":
+        volume.update(status="in-use", attachments=[{"server_id": server["id"]}])
+    elif not volume["attachments"]:
+        raise KeyError(part)
+    elif method == "DELETE" and (server["locked"] or server["status"] == "ERROR"):
+        return 409, {"conflictingRequest": {"code": 409, "message": f"Instance {server['id']} is locked"}}
+    elif method == "DELETE":
+        volume.update(status="available", attachments=[])
+        return 202, None
+    attached = {"id": volume["id"], "volumeId": volume["id"], "serverId": server["id"], "device": "/dev/vdb"}
+    return 200, {"volumeAttachment": attached}
 
 
 def steer(kind, name, body):
@@ -121,6 +140,8 @@ def steer(kind, name, body):
 
 
 def route(method, path, query, body, microversion):
+    if path == "/image/v2/images":
+        return 200, {"images": [IMAGE] if matches(IMAGE, "name", query.get("name", [IMAGE["name"]])) else []}
     if method == "GET" and path in FIXED:
         return 200, FIXED[path]
     if method == "PUT" and path.startswith("/lab/"):
@@ -138,6 +159,8 @@ def route(method, path, query, body, microversion):
         return 200, store.add_router_interface(name, body["subnet_id"])
     if part == "remove_router_interface":
         return 200, {}
+    if part and part.startswith("os-volume_attachments"):
+        return attachment(item, method, part, body)
     if part:
         return 200, server_part(item, part, body)
     if method == "DELETE":

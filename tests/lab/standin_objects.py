@@ -33,6 +33,7 @@ DEFAULTS = {
         "accessIPv4": "",
         "accessIPv6": "",
         "config_drive": "",
+        "locked": False,
         "tenant_id": PROJECT,
         "user_id": PROJECT,
         "OS-EXT-STS:power_state": 1,
@@ -67,6 +68,7 @@ SERVER_STATES = {
     "HARD_REBOOT": ("active", "reboot_started_hard", 1),
 }
 
+traffic = {}
 objects = {kind: {} for kind in DEFAULTS}
 # By server id: what Nova keeps apart from the server.
 consoles, actions, user_data = {}, {}, {}
@@ -135,9 +137,18 @@ def _new_port(network_id):
     return create("port", {"network_id": network_id})
 
 
+def diagnostics(server_id):
+    """At microversion 2.48. Until a test changes them, the counters are those of Nova's fake driver."""
+    given = {"rx_octets": 2070139, "tx_packets": 662} | traffic.get(server_id, {})
+    gained = given.pop("rx_per_second", 0) * (time.time() - given.pop("at", 0))
+    return {"state": "running", "nic_details": [given | {"rx_octets": given["rx_octets"] + int(gained)}]}
+
+
 def change_server(server, changes):
-    """Beside Nova's own fields, takes `console`, `action`, `task_state`, and `fault` as a message."""
+    """Beside Nova's own fields, takes `console`, `traffic`, `action`, `task_state`, and `fault` as a message."""
     changes = dict(changes)
+    if "traffic" in changes:
+        traffic[server["id"]] = changes.pop("traffic") | {"at": time.time()}
     if "status" in changes:
         states = SERVER_STATES[changes["status"]]
         server.update(zip((f"OS-EXT-STS:{name}_state" for name in ("vm", "task", "power")), states, strict=True))

@@ -9,6 +9,7 @@ class Nova(Service):
     routes = [
         ("GET", r"/v2\.1/servers/(?P<server>[^/]+)", "server"),
         ("POST", r"/v2\.1/servers/(?P<server>[^/]+)/action", "console"),
+        ("GET", r"/v2\.1/servers/(?P<server>[^/]+)/diagnostics", "diagnostics"),
         ("GET", r"/v2\.1/os-services", "services"),
         ("GET", r"/v2\.1/?", "version"),
     ]
@@ -56,6 +57,10 @@ class Nova(Service):
     def console(self, request, server):
         self._find(request, server)
         return Reply(200, {"output": self.consoles.get(server, "")})
+
+    def diagnostics(self, request, server):
+        self._find(request, server)
+        return Reply(200, {"state": "running", "nic_details": [{"rx_octets": 2070139, "tx_packets": 662}]})
 
     def services(self, request):
         self.keystone.validate(request)
