@@ -29,7 +29,7 @@ Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Names what blocks each OpenStack Heat stack before it times out
 # Its own, then those of the crates linked in. deny.toml allows the same ones.
-License:        Apache-2.0 AND BSD-3-Clause AND MIT AND Unicode-3.0
+License:        Apache-2.0 AND BSD-3-Clause AND CDLA-Permissive-2.0 AND MIT AND Unicode-3.0
 # packaging/build-rpm makes the two archives.
 Source0:        %{name}-%{version}.tar.gz
 Source1:        %{name}-%{version}-vendor.tar.gz

@@ -1,5 +1,6 @@
 //! Text from outside, made safe to show once, where it enters.
 
+mod output;
 mod urls;
 
 use std::borrow::{Borrow, Cow};
@@ -11,6 +12,8 @@ use std::sync::LazyLock;
 use arcstr::ArcStr;
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub use self::output::redacted_tail;
 
 /// Room for the longest path that Heat allows: six names of 255 characters.
 const MAX_CHARS: usize = 2000;

@@ -69,7 +69,11 @@ groups:
           description: >-
             {{ with $labels.server }}On server {{ . }}. {{ end }}
             {{- with $labels.holds_up }}Holds up {{ . }}. {{ end }}
-            {{- with $labels.cause }}Possible cause: {{ . }}. {{ end -}}
+            {{- with $labels.cause }}Possible cause: {{ . }}. {{ end }}
+            {{- range printf "topk(1, heat_watchdog_alert_fix{cause=%q})" $labels.cause | query -}}
+            Fix: {{ .Labels.fix }} {{ end }}
+            {{- range printf "topk(1, heat_watchdog_alert_next{stack_id=%q})" $labels.stack_id | query -}}
+            Next: `{{ .Labels.command }}`. {{ end -}}
             Run: heat-watchdog explain {{ $labels.stack_id }}
             {{- with $labels.region }}
             --os-region-name {{ . | reReplaceAll "'" `'"'"'` | reReplaceAll `(?s)^.*[^\w./:-].*$` "'$0'" }}{{ end }}

@@ -251,7 +251,7 @@ _heat__watchdog() {
             return 0
             ;;
         heat__watchdog__subcmd__explain)
-            opts="-h --save --from --state-dir --format --config --os-cloud --os-region-name --help"
+            opts="-h --save --from --guest-check --state-dir --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

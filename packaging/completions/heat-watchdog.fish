@@ -60,6 +60,7 @@ json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l os-region-name -d 'Read this region of the cloud' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l guest-check -d 'Print a shell script that tests the way back to Heat from inside the guest'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -s h -l help -d 'Print help'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l alertmanager -d 'Test this Alertmanager in place of the configured ones; repeat for each peer' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l format -d 'How to print the result' -r -f -a "text\t''

@@ -4,15 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use serde::Serialize;
 
 use super::Format;
 use crate::cloud::heat::Listed;
 use crate::judge::judge;
+use crate::model::cause::{Cause, CauseId, Confidence};
 use crate::model::observation::{Observation, recording};
-use crate::model::report::Report;
+use crate::model::report::{Kind, Report};
 use crate::model::status::Status;
-use crate::outputs::terminal;
+use crate::outputs::{guest_check, terminal};
 use crate::settings::Settings;
+use crate::text::Text;
 use crate::watch::stacks::lookup::{Found, MAX_SEARCHED};
 use crate::watch::stacks::{Depth, Watcher};
 
@@ -29,6 +32,9 @@ pub struct Args {
     /// Explain a recording, offline
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    /// Print a shell script that tests the way back to Heat from inside the guest
+    #[arg(long)]
+    guest_check: bool,
     /// Where the daemon keeps its history and the usual times
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<String>,
@@ -36,9 +42,14 @@ pub struct Args {
 
 pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     let print = |report: &Report| format.print(report, |screen| terminal::report(report, screen)).map(|()| 0);
+    ensure!(
+        !args.guest_check || format == Format::Text,
+        "--guest-check prints a shell script; leave out --format json"
+    );
     if let Some(path) = &args.from {
         let observation = recording::load(path)?;
-        return print(&judge(&observation, observation.observed_at, settings.rules()));
+        let report = judge(&observation, observation.observed_at, settings.rules());
+        return if args.guest_check { print_guest_check(&observation, &report) } else { print(&report) };
     }
     let given = args.stack.as_deref().unwrap_or_default().trim();
     ensure!(
@@ -46,7 +57,8 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         "give a stack's name or id, of 1 to {MAX_NAME_CHARS} characters"
     );
     let history = super::history_if_any(&settings);
-    let watcher = super::watcher(Arc::new(settings))?;
+    let mut watcher = super::watcher(Arc::new(settings))?;
+    watcher.reads_traffic_twice = !args.guest_check;
     let (found, engines) = tokio::join!(watcher.find(given), watcher.engines(None));
     if let Err(error) = engines {
         tracing::debug!("the engines go unchecked: {error}");
@@ -74,6 +86,7 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     }
     if rows.iter().all(|row| row.deleted_at.is_some())
         && args.save.is_none()
+        && !args.guest_check
         && let Some(report) = history.last_report(given)
     {
         terminal::remark(&format!(
@@ -83,19 +96,32 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         return print(&report);
     }
     let depth = if args.save.is_some() { Depth::Timeline } else { Depth::Evidence };
-    let mut all: Vec<(Report, Observation)> = Vec::new();
+    let mut all: Vec<(Report, Observation, &Listed)> = Vec::new();
     for row in &rows {
         let mut observation = Arc::unwrap_or_clone(watcher.walk(row, None, depth).await?.observation);
         observation.usual = history.usual(&observation);
-        all.push((judge(&observation, observation.observed_at, watcher.settings.rules()), observation));
+        all.push((judge(&observation, observation.observed_at, watcher.settings.rules()), observation, row));
     }
-    all.sort_by_cached_key(|(report, _)| report.rank());
-    let Some((worst, observation)) = all.first() else {
+    all.sort_by_cached_key(|(report, ..)| report.rank());
+    let Some((mut worst, mut observation, row)) = all.into_iter().next() else {
         bail!("found no stack or Magnum cluster {given:?}; `heat-watchdog status` lists the running ones");
     };
-    print(worst)?;
+    if args.guest_check {
+        print_guest_check(&observation, &worst)?;
+    } else {
+        if is_silence_unexplained(&worst, &observation) {
+            watcher.reads_traffic_twice = false;
+            worst = beside_other_stacks(&watcher, row, &mut observation).await;
+        }
+        let script_output = script_output(&watcher, &mut worst, &observation).await;
+        let shown = Explained { report: &worst, script_output };
+        format.print(&shown, |screen| {
+            let outputs = shown.script_output.iter().map(|it| terminal::script_output(&it.path, &it.stderr, screen));
+            [terminal::report(&worst, screen)].into_iter().chain(outputs).collect()
+        })?;
+    }
     if let Some(path) = &args.save {
-        recording::save(path, observation)?;
+        recording::save(path, &observation)?;
     }
     if rows.len() > 1 {
         terminal::remark(&format!(
@@ -105,6 +131,73 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         ));
     }
     Ok(0)
+}
+
+fn print_guest_check(observation: &Observation, report: &Report) -> Result<u8> {
+    let Some(script) = guest_check::script(observation, report) else {
+        bail!("nothing in {} waits on a guest; leave out --guest-check to see its state", report.stack.name);
+    };
+    terminal::print(&script).map(|()| 0)
+}
+
+/// Only then is it worth reading other stacks.
+fn is_silence_unexplained(report: &Report, observation: &Observation) -> bool {
+    let leaves_doubt = |cause: &Cause| cause.confidence == Confidence::Likely || cause.id == CauseId::AgentNeverCalled;
+    let has_silent_guest = observation.evidence.guests.values().any(|guest| guest.is_silent());
+    let waits_on_guest = report.primary_blocker().is_some_and(|blocker| blocker.kind.waits_on_guest());
+    report.verdict.is_stuck() && waits_on_guest && has_silent_guest && report.causes.iter().all(leaves_doubt)
+}
+
+async fn beside_other_stacks(watcher: &Watcher, row: &Listed, observation: &mut Observation) -> Report {
+    let read = async {
+        watcher.read_running_others(row).await?;
+        watcher.read_completed_others_if_silent().await
+    };
+    match read.await {
+        Ok(()) => watcher.add_other_guests(observation),
+        Err(error) => observation.unchecked.push(format!("other stacks' guests ({error})").into()),
+    }
+    judge(observation, observation.observed_at, watcher.settings.rules())
+}
+
+/// A report with what only `explain` may show. No report holds it, so it can reach no other output.
+#[derive(Serialize)]
+struct Explained<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    script_output: Vec<ScriptOutput>,
+}
+
+#[derive(Serialize)]
+struct ScriptOutput {
+    path: Text,
+    stderr: Vec<Text>,
+}
+
+async fn script_output(watcher: &Watcher, report: &mut Report, observation: &Observation) -> Vec<ScriptOutput> {
+    const MAX_SCRIPTS: usize = 3;
+    let Some(failed) = report.causes.iter().find(|cause| cause.id == CauseId::ScriptFailed) else { return Vec::new() };
+    let mut deployments = Vec::new();
+    observation.reported_run().root.visit(&mut |place| {
+        let resource = place.resource;
+        let server_id = resource.wait.as_ref().and_then(|wait| wait.server_id.as_ref());
+        if resource.kind() == Kind::SoftwareDeployment && failed.blockers.contains(&place.path()) {
+            deployments.extend(server_id.zip(resource.physical_id.as_ref()).map(|ids| (place.path(), ids)));
+        }
+    });
+    let mut outputs = Vec::new();
+    for (path, (server_id, id)) in deployments.into_iter().take(MAX_SCRIPTS) {
+        if !watcher.settings.evidence.script_output {
+            report.unchecked.push("what the script printed (evidence.script_output is off)".into());
+            break;
+        }
+        match watcher.heat().script_output(server_id, id).await {
+            Ok(stderr) => outputs.push(ScriptOutput { path, stderr }),
+            Err(error) => report.unchecked.push(format!("what the script printed ({error})").into()),
+        }
+    }
+    outputs
 }
 
 async fn candidates(watcher: &Watcher, rows: &[Listed]) -> String {

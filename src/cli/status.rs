@@ -11,8 +11,8 @@ use super::{CANNOT_TELL, Format};
 use crate::cloud::heat::Listed;
 use crate::cloud::if_found;
 use crate::judge;
+use crate::model::observation::Observation;
 use crate::model::report::{Listing, Report, SCHEMA, Verdict};
-use crate::outputs::history::History;
 use crate::outputs::terminal;
 use crate::settings::Settings;
 use crate::watch::stacks::{Depth, Watcher};
@@ -59,21 +59,45 @@ async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, Option<String>)> {
         tracing::debug!("the engines go unchecked: {error}");
     }
     let history = super::history_if_any(&watcher.settings);
-    let reads: Vec<_> = rows.iter().map(|row| read(&watcher, &history, row)).collect();
+    let reads: Vec<_> = rows.iter().map(|row| read(&watcher, row)).collect();
     let mut progress = ProgressLine::new(reads.len());
     let mut reads = stream::iter(reads).buffer_unordered(watcher.settings.poll.concurrency.0);
-    let mut reports = Vec::new();
-    while let Some(report) = reads.next().await {
-        reports.extend(report.filter(|report| !report.verdict.has_ended()));
+    let (mut observations, mut reports) = (Vec::new(), Vec::new());
+    while let Some(read) = reads.next().await {
+        match read {
+            Read::Observed(observation) => observations.push(observation),
+            Read::Failed(report) => reports.push(*report),
+            Read::NeedsNoReport => {}
+        }
         progress.step();
     }
+    let completed = watcher.read_completed_others_if_silent().await;
+    for observation in observations {
+        let mut observation = Arc::unwrap_or_clone(observation);
+        observation.usual = history.usual(&observation);
+        match &completed {
+            Ok(()) => watcher.add_other_guests(&mut observation),
+            Err(error) => {
+                observation.evidence.others.clear();
+                observation.unchecked.push(format!("other stacks' guests ({error})").into());
+            }
+        }
+        reports.push(judge::judge(&observation, observation.observed_at, watcher.settings.rules()));
+    }
+    reports.retain(|report| !report.verdict.has_ended());
     reports.sort_by_cached_key(Report::rank);
     let is_narrow = !sees_all && !watcher.settings.cloud.single_project;
     Ok((reports, is_narrow.then(|| watcher.how_to_see_all())))
 }
 
-/// None if the stack has been deleted since it was listed, or is nested and needs no report of its own.
-async fn read(watcher: &Watcher, history: &History, row: &Listed) -> Option<Report> {
+enum Read {
+    Observed(Arc<Observation>),
+    Failed(Box<Report>),
+    /// It has been deleted since it was listed, or is nested and part of another stack's action.
+    NeedsNoReport,
+}
+
+async fn read(watcher: &Watcher, row: &Listed) -> Read {
     let walk = async {
         if row.parent.is_some() && !watcher.is_watched_operation(row).await? {
             return Ok(None);
@@ -81,15 +105,11 @@ async fn read(watcher: &Watcher, history: &History, row: &Listed) -> Option<Repo
         watcher.walk_unless_abandoned(row, None, Depth::Evidence).await.map(Some)
     };
     let why = match if_found(walk.await) {
-        Ok(Some(read)) => {
-            let mut observation = Arc::unwrap_or_clone(read?.observation);
-            observation.usual = history.usual(&observation);
-            return Some(judge::judge(&observation, observation.observed_at, watcher.settings.rules()));
-        }
+        Ok(Some(read)) => return read.map_or(Read::NeedsNoReport, |read| Read::Observed(read.observation)),
         Ok(None) => {
             let now = watcher.heat().stack_by_id(&row.stack.id).await;
             if now.is_ok_and(|row| row.is_none_or(|row| row.deleted_at.is_some())) {
-                return None;
+                return Read::NeedsNoReport;
             }
             "Heat lists it, but answers 404".to_owned()
         }
@@ -98,7 +118,7 @@ async fn read(watcher: &Watcher, history: &History, row: &Listed) -> Option<Repo
     let (profile, run) = watcher.outline(row);
     let mut report = judge::unread(&profile, &run, watcher.now(), watcher.settings.rules());
     report.note_unreadable(&why);
-    Some(report)
+    Read::Failed(Box::new(report))
 }
 
 /// Counts on standard error once a sweep has become long: in place on a terminal, else a line now and then.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use reqwest::{Certificate, Client, Identity, Response, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Identity, Response, redirect};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
@@ -30,8 +30,8 @@ pub struct Tls {
     pub insecure: bool,
 }
 
-pub fn client(tls: &Tls, timeout: Duration) -> anyhow::Result<Client> {
-    let mut builder = Client::builder()
+fn builder(timeout: Duration) -> ClientBuilder {
+    Client::builder()
         .user_agent(concat!("heat-watchdog/", env!("CARGO_PKG_VERSION")))
         .timeout(timeout)
         // A redirect or a proxy would take our token to a host that nobody configured.
@@ -39,7 +39,19 @@ pub fn client(tls: &Tls, timeout: Duration) -> anyhow::Result<Client> {
         .no_proxy()
         // Shorter than Apache's keep-alive, so that we do not send on a connection that it is closing.
         .pool_idle_timeout(Duration::from_secs(4))
-        .danger_accept_invalid_certs(tls.insecure);
+}
+
+/// Trusts what a stock image trusts: Mozilla's CAs, and none of this host's. It must never be given a secret.
+pub fn public_client(timeout: Duration) -> reqwest::Result<Client> {
+    let mut builder = builder(timeout).tls_built_in_root_certs(false);
+    for ca in webpki_root_certs::TLS_SERVER_ROOT_CERTS {
+        builder = builder.add_root_certificate(Certificate::from_der(ca)?);
+    }
+    builder.build()
+}
+
+pub fn client(tls: &Tls, timeout: Duration) -> anyhow::Result<Client> {
+    let mut builder = builder(timeout).danger_accept_invalid_certs(tls.insecure);
     if let Some(path) = &tls.ca_file {
         let bundle = Certificate::from_pem_bundle(files::read_text(path, 4 * MIB)?.as_bytes()).unwrap_or_default();
         ensure!(!bundle.is_empty(), "{} holds no certificate; give a PEM file", path.display());

@@ -1,5 +1,6 @@
 //! Neutron's view of the network that a guest is really on.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
@@ -144,6 +145,29 @@ pub async fn network(cloud: &Cloud, id: &str) -> Result<Network> {
 
 pub async fn router(cloud: &Cloud, id: &str) -> Result<Router> {
     show(cloud, "router_show", "routers", id).await
+}
+
+/// Where Neutron keeps the objects of one of Heat's types, for those that Heat waits on until they are built.
+pub fn collection_of(resource_type: &str) -> Option<&'static [&'static str]> {
+    match resource_type.strip_prefix("OS::Neutron::")? {
+        "Net" | "ProviderNet" => Some(&["networks"]),
+        "Port" => Some(&["ports"]),
+        "Router" => Some(&["routers"]),
+        "Trunk" => Some(&["trunks"]),
+        "VPNService" => Some(&["vpn", "vpnservices"]),
+        "IPsecSiteConnection" => Some(&["vpn", "ipsec-site-connections"]),
+        _ => None,
+    }
+}
+
+pub async fn status(cloud: &Cloud, collection: &[&str], id: &str) -> Result<Option<Text>> {
+    #[derive(Deserialize)]
+    struct Object {
+        status: Option<Text>,
+    }
+    let path = [collection, &[id]].concat();
+    let show: BTreeMap<Text, Object> = cloud.get(Service::Neutron, "object_show", &path, &[]).await?;
+    Ok(show.into_values().find_map(|object| object.status))
 }
 
 pub async fn has_floating_ip(cloud: &Cloud, port_id: &str) -> Result<bool> {

@@ -1,16 +1,20 @@
-//! Nova's view of a server. No microversion is sent: from 2.3 an admin would be given the server's user data.
+//! Nova's view of a server. From microversion 2.3 its show gives an admin the server's user data, so that is asked
+//! for only where nothing else will do.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Call, Cloud, Result, Service};
-use crate::model::observation::{HostDown, NovaServer};
+use crate::model::observation::{HostDown, NovaServer, Traffic};
 use crate::text::Text;
 use crate::time::Time;
 
 const CONSOLE_LINES: u32 = 1000;
+const DIAGNOSTICS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn server(cloud: &Cloud, id: &str) -> Result<NovaServer> {
     Ok(server_with_addresses(cloud, id).await?.0)
@@ -30,8 +34,18 @@ pub async fn server_with_addresses(cloud: &Cloud, id: &str) -> Result<(NovaServe
         #[serde(rename = "OS-EXT-SRV-ATTR:host")]
         host: Option<Text>,
         fault: Option<Fault>,
+        image: Option<Image>,
         #[serde(default)]
         addresses: BTreeMap<String, Vec<Address>>,
+    }
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Image {
+        Named {
+            id: Text,
+        },
+        /// An empty string, for a server that boots from a volume.
+        None(IgnoredAny),
     }
     #[derive(Deserialize)]
     struct Address {
@@ -44,8 +58,53 @@ pub async fn server_with_addresses(cloud: &Cloud, id: &str) -> Result<(NovaServe
     let Show { server } = cloud.get(Service::Nova, "server_show", &["servers", id], &[]).await?;
     let fault = server.fault.and_then(|fault| fault.message).map(|message| Text::reason(&message));
     let addresses = server.addresses.into_values().flatten().map(|address| address.addr).collect();
-    let Server { name, status, task, host, .. } = server;
-    Ok((NovaServer { name, status, task, host, fault, last_action: None }, addresses))
+    let Server { name, status, task, host, image, .. } = server;
+    let image = if let Some(Image::Named { id }) = image { Some(Text::shared(&id)) } else { None };
+    Ok((NovaServer { name, status, task, host, fault, image, ..NovaServer::default() }, addresses))
+}
+
+pub async fn is_locked(cloud: &Cloud, id: &str) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct Show {
+        server: Server,
+    }
+    #[derive(Deserialize)]
+    struct Server {
+        #[serde(default)]
+        locked: bool,
+    }
+    let path = ["servers", id];
+    let call = Call { microversion: Some("compute 2.9"), ..Call::new(Service::Nova, "server_lock", &path, &[]) };
+    Ok(cloud.fetch::<Show>(call).await?.server.locked)
+}
+
+/// None if no interface has counters, as with SR-IOV. Only for an admin.
+pub async fn traffic(cloud: &Cloud, id: &str) -> Result<Option<Traffic>> {
+    #[derive(Deserialize)]
+    struct Diagnostics {
+        #[serde(default)]
+        nic_details: Vec<Nic>,
+    }
+    #[derive(Deserialize)]
+    struct Nic {
+        rx_octets: Option<u64>,
+        tx_packets: Option<u64>,
+    }
+    let path = ["servers", id, "diagnostics"];
+    let call = Call {
+        microversion: Some("compute 2.48"),
+        timeout: Some(DIAGNOSTICS_TIMEOUT),
+        is_for_one_host: true,
+        ..Call::new(Service::Nova, "server_diagnostics", &path, &[])
+    };
+    let Diagnostics { nic_details } = cloud.fetch(call).await?;
+    let mut traffic = Traffic { at: cloud.clock.now(), ..Traffic::default() };
+    for (received, sent) in nic_details.iter().filter_map(|nic| nic.rx_octets.zip(nic.tx_packets)) {
+        traffic.interfaces += 1;
+        traffic.received_bytes = traffic.received_bytes.saturating_add(received);
+        traffic.sent_packets = traffic.sent_packets.saturating_add(sent);
+    }
+    Ok(Some(traffic).filter(|traffic| traffic.interfaces > 0))
 }
 
 /// Which compute hosts are down, by name. Only for an admin. A server's `host_status` would need a microversion, and

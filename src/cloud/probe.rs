@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Cloud, Error, Result};
+use super::{Cloud, Error, Fault, Result, http};
 use crate::model::observation::Origin;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -18,5 +18,18 @@ impl Cloud {
         };
         self.counters.count("probe", &outcome);
         outcome
+    }
+
+    /// For an endpoint that is up: a client that knows only public CAs refuses its certificate.
+    pub async fn has_private_ca(&self, origin: &Origin) -> bool {
+        let make = || {
+            let made = http::public_client(PROBE_TIMEOUT);
+            made.inspect_err(|error| self.counters.went_on_without("probe", format_args!("no public CAs: {error}")))
+                .ok()
+        };
+        let Some(client) = self.public_client.get_or_init(make) else { return false };
+        let peer = origin.to_string();
+        let outcome = client.get(format!("{peer}/")).send().await;
+        outcome.is_err_and(|error| Error::of_transport(&peer, &error).fault == Fault::Tls)
     }
 }

@@ -1,6 +1,6 @@
 //! The one way to an OpenStack service: through the `openstack` crate's session, within the budget.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use openstack::session::Session;
@@ -36,6 +36,8 @@ pub struct Cloud {
     pub source: String,
     pub configured_region: Option<Text>,
     pub(super) client: Client,
+    /// Trusts only public CAs, and carries no credential. Made when a probe first needs it.
+    pub(super) public_client: OnceLock<Option<Client>>,
     keystone: Keystone,
     /// A session caches its endpoints, so each token gets a new one.
     session: Mutex<Option<(Arc<Token>, Session)>>,
@@ -60,13 +62,27 @@ pub struct Call<'a> {
     /// Makes it a POST, as Nova's console log needs.
     pub body: Option<serde_json::Value>,
     pub timeout: Option<Duration>,
+    /// The value of the `OpenStack-API-Version` header.
+    pub microversion: Option<&'static str>,
+    /// One compute host answers it, so a hang says nothing of the service.
+    pub is_for_one_host: bool,
     /// Replaces our own project, in which Heat's root ends.
     pub project: Option<&'a str>,
 }
 
 impl<'a> Call<'a> {
     pub fn new(service: Service, name: &'static str, path: &'a [&'a str], query: &'a [(&'a str, &'a str)]) -> Self {
-        Self { service, name, path, query, body: None, timeout: None, project: None }
+        Self {
+            service,
+            name,
+            path,
+            query,
+            body: None,
+            timeout: None,
+            microversion: None,
+            is_for_one_host: false,
+            project: None,
+        }
     }
 
     fn method(&self) -> Method {
@@ -91,6 +107,7 @@ impl Cloud {
             configured_region: found.region().map(Text::new),
             source: found.source,
             client,
+            public_client: OnceLock::new(),
             session: Mutex::default(),
             lanes: Service::ALL.map(lane),
             engine_gate: EngineGate::default(),
@@ -185,6 +202,9 @@ impl Cloud {
         if let Some(body) = &call.body {
             request = request.json(body);
         }
+        if let Some(version) = call.microversion {
+            request = request.header("OpenStack-API-Version", version);
+        }
         if let Some(timeout) = call.timeout {
             request = request.timeout(timeout);
         }
@@ -215,7 +235,9 @@ impl Cloud {
         let started = Instant::now();
         let mut outcome = self.exchange(call.service, &peer, request).await;
         tracing::trace!("{} took {} ms", call.name, started.elapsed().as_millis());
-        throttle.note(started.elapsed(), outcome.as_ref().is_err_and(Error::is_outage));
+        if !call.is_for_one_host {
+            throttle.note(started.elapsed(), outcome.as_ref().is_err_and(Error::is_outage));
+        }
         match &mut outcome {
             Ok(_) if is_heat => self.engine_gate.open(),
             Err(error) if is_heat && matches!(error.fault, Fault::Timeout | Fault::NoEngine) => {
@@ -235,7 +257,7 @@ impl Cloud {
         if let Err(error) = &outcome {
             tracing::debug!("{}: {error}", call.name);
             self.counters.count(call.name, &outcome);
-            if error.fault == Fault::Timeout && call.service != Service::Heat {
+            if error.fault == Fault::Timeout && !is_heat && !call.is_for_one_host {
                 throttle.pause(REST_AFTER_TIMEOUT);
             }
         }

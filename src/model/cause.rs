@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize, Serializer};
 use strum::{Display, EnumIter, IntoStaticStr};
 
+use super::wording;
 use crate::text::Text;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Cause {
     pub id: CauseId,
     pub confidence: Confidence,
@@ -36,12 +37,19 @@ pub enum Confidence {
 #[strum(serialize_all = "snake_case")]
 pub enum CauseId {
     HeatLostWork,
+    ScriptFailed,
+    QuotaExceeded,
+    NoValidHost,
+    ImageMissing,
+    SignalRefused,
+    ServerLocked,
     ServerNotRunning,
     ComputeHostDown,
     GuestBootFailed,
     AgentNotConfigured,
     GuestNetworkFailed,
     GuestScriptFailed,
+    MagnumMisconfigured,
     CallbackUnresolvable,
     CallbackInsideGuestSubnet,
     CallbackLoopback,
@@ -51,11 +59,15 @@ pub enum CauseId {
     GuestTrafficBlocked,
     CallbackServiceDown,
     CallbackTls,
+    NoGuestGetsThrough,
     AgentNeverCalled,
+    AgentIdle,
+    GuestStillDownloading,
     QueuedBehind,
     ScriptRunning,
     SignalsPartial,
     HookWaiting,
+    EarlierActionRunning,
     ServiceSlow,
     TimeoutTooShort,
     // Of load balancers and Cluster API machines.
@@ -80,19 +92,43 @@ impl Cause {
     }
 }
 
+/// What the JSON of every cause has.
+#[derive(Serialize)]
+struct Shown<'a> {
+    id: CauseId,
+    confidence: Confidence,
+    summary: &'a Text,
+    evidence: &'a [Text],
+    next: &'a Option<Text>,
+    fix: &'static str,
+}
+
+impl<'a> From<&'a Cause> for Shown<'a> {
+    fn from(cause: &'a Cause) -> Self {
+        let Cause { id, confidence, summary, evidence, next, .. } = cause;
+        Self { id: *id, confidence: *confidence, summary, evidence, next, fix: wording::fix(*id) }
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct OfStack<'a> {
+            #[serde(flatten)]
+            cause: Shown<'a>,
+            blockers: &'a [Text],
+        }
+        OfStack { cause: self.into(), blockers: &self.blockers }.serialize(serializer)
+    }
+}
+
 /// In a finding's JSON a cause has `mend` in place of `blockers`.
 pub(super) fn serialize_for_finding<S: Serializer>(causes: &[Cause], serializer: S) -> Result<S::Ok, S::Error> {
     #[derive(Serialize)]
     struct OfFinding<'a> {
-        id: &'a CauseId,
-        confidence: &'a Confidence,
-        summary: &'a Text,
-        evidence: &'a [Text],
-        next: &'a Option<Text>,
+        #[serde(flatten)]
+        cause: Shown<'a>,
         mend: &'a Option<Text>,
     }
-    serializer.collect_seq(causes.iter().map(|cause| {
-        let Cause { id, confidence, summary, evidence, next, mend, .. } = cause;
-        OfFinding { id, confidence, summary, evidence, next, mend }
-    }))
+    serializer.collect_seq(causes.iter().map(|cause| OfFinding { cause: cause.into(), mend: &cause.mend }))
 }

@@ -1,6 +1,7 @@
 //! Plain data that every other part shares: what was read, what is said of it, and how far it can be trusted.
 
 pub mod cause;
+pub mod checkpoint;
 pub mod coverage;
 pub mod dependencies;
 pub mod findings;

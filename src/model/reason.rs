@@ -1,5 +1,6 @@
 //! What Heat's reason strings mean. Nothing else looks inside them.
 
+use super::cause::CauseId;
 use crate::text::Text;
 
 /// Why a stack or a resource is FAILED.
@@ -50,6 +51,50 @@ pub fn tells_of_signal(reason: &str) -> bool {
     reason == "Outputs received" || reason.contains("non-zero status code") || reason.contains(" : ")
 }
 
+/// A deployment or a wait condition failed because its guest said so.
+pub fn tells_of_guests_failure(reason: &str) -> bool {
+    reason.contains("Deployment to server failed") || reason.contains("WaitConditionFailure")
+}
+
+pub fn exit_status(reason: &str) -> Option<i32> {
+    let (_, rest) = reason.split_once("non-zero status code: ")?;
+    rest.split([' ', ',']).next()?.parse().ok()
+}
+
+/// The class of another service's error, by the words of Nova, Neutron, Cinder, Octavia, Glance and their clients.
+pub fn class_of_error(reason: &str) -> Option<CauseId> {
+    const QUOTA: [&str; 6] = [
+        "quota exceeded",
+        "overquota",
+        "exceedsavailablequota",
+        "volumelimitexceeded",
+        "snapshotlimitexceeded",
+        "quota has been met",
+    ];
+    const HOST: [&str; 3] = ["no valid host", "novalidhost", "exhausted all hosts"];
+    const IMAGE: [&str; 4] =
+        ["imagenotfound", "no images matching", "can not find requested image", "invalid image identifier"];
+    // The rest of such a reason is the guest's own text.
+    if tells_of_guests_failure(reason) {
+        return None;
+    }
+    let reason = reason.to_lowercase();
+    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| reason.contains(phrase));
+    let is_absent = |after: &str| {
+        let predicate = after.split_once(' ').map_or("", |(_name, predicate)| predicate);
+        predicate.starts_with("could not be found") || predicate.starts_with("is not active")
+    };
+    if has_any(&QUOTA) {
+        Some(CauseId::QuotaExceeded)
+    } else if has_any(&HOST) {
+        Some(CauseId::NoValidHost)
+    } else if has_any(&IMAGE) || reason.split("image ").skip(1).any(is_absent) {
+        Some(CauseId::ImageMissing)
+    } else {
+        None
+    }
+}
+
 /// What an event says of a hook.
 #[derive(Clone, Debug, PartialEq)]
 pub enum HookChange {
@@ -78,6 +123,25 @@ mod tests {
     fn an_error_output_is_a_guests_answer() {
         let reasons = ["errors : disk full", "Deployment cancelled.", "Deploy data available"];
         assert_eq!(reasons.map(tells_of_signal), [true, false, false]);
+    }
+
+    #[test]
+    fn each_services_error_has_its_class() {
+        use CauseId::*;
+        for (reason, class) in [
+            ("Forbidden: resources.vm: Quota exceeded for cores: Requested 4", Some(QuotaExceeded)),
+            ("OverQuotaClient: resources.port: Quota exceeded for resources: ['port'].", Some(QuotaExceeded)),
+            ("OverLimit: VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds", Some(QuotaExceeded)),
+            ("Quota has been met for resources: Load Balancer", Some(QuotaExceeded)),
+            ("Went to status ERROR due to \"Message: No valid host was found. , Code: 500\"", Some(NoValidHost)),
+            ("Exceeded maximum number of retries. Exhausted all hosts available", Some(NoValidHost)),
+            ("The Image (fedora) could not be found.", Some(ImageMissing)),
+            ("Image 5b6e is not active.", Some(ImageMissing)),
+            ("resources.image: The Flavor (big) could not be found.", None),
+            ("WaitConditionFailure: resources.ready: Disk quota exceeded", None),
+        ] {
+            assert_eq!(class_of_error(reason), class, "{reason}");
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::cause::{Cause, CauseId};
+use super::checkpoint::Checkpoint;
 use crate::model::status::{Action, Status};
 use crate::text::Text;
 use crate::time::Time;
@@ -36,6 +37,9 @@ pub struct Report {
     /// Set while the stack runs but none of its resources does.
     pub idle_since: Option<Time>,
     pub causes: Vec<Cause>,
+    /// What to run, the most useful first. Never empty for a stack that is stuck or has failed.
+    #[serde(default)]
+    pub next: Vec<NextStep>,
     pub unchecked: Vec<Text>,
     pub progress: Progress,
     pub outlook: Outlook,
@@ -47,6 +51,13 @@ pub struct Report {
     /// Heat's list of engines shows that the one which worked on it has died. No tenant can bring this about.
     #[serde(default)]
     pub engine_lost: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NextStep {
+    /// It changes nothing.
+    pub command: Text,
+    pub why: Text,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -169,6 +180,18 @@ pub struct Blocker {
     pub pause_seconds: Option<u32>,
     pub server: Option<Server>,
     pub signals: Option<Signals>,
+    /// Empty unless it waits on a guest.
+    #[serde(default)]
+    pub checkpoints: Vec<Checkpoint>,
+    /// The servers that were given a wait condition's handle.
+    #[serde(default)]
+    pub senders: Vec<Sender>,
+    /// For a wait on a guest: how many of `alike` are complete.
+    #[serde(default)]
+    pub alike_answered: u32,
+    /// When another stack's guest last answered by the same endpoint, if one has since this wait began.
+    #[serde(default)]
+    pub others_answered_at: Option<Time>,
     /// Such as `pre-create`.
     pub hook: Option<Text>,
     /// The id of the stack behind a `remote_stack`.
@@ -224,6 +247,14 @@ pub struct Server {
     pub host: Option<Text>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sender {
+    pub id: Text,
+    pub name: Option<Text>,
+    /// None if some signals do not say who sent them.
+    pub signalled: Option<bool>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Signals {
     pub received: u32,
@@ -234,6 +265,12 @@ pub struct Signals {
 pub struct Progress {
     pub complete: u32,
     pub total: u32,
+}
+
+impl Kind {
+    pub fn waits_on_guest(self) -> bool {
+        matches!(self, Self::SoftwareDeployment | Self::WaitCondition)
+    }
 }
 
 impl Verdict {
@@ -345,6 +382,18 @@ impl Report {
 
     pub fn primary_blocker(&self) -> Option<&Blocker> {
         primary(&self.blockers, self.as_of())
+    }
+
+    /// The steps that are not also some cause's own.
+    pub fn further_steps(&self) -> impl Iterator<Item = &NextStep> {
+        self.next.iter().filter(|step| self.causes.iter().all(|cause| cause.next.as_ref() != Some(&step.command)))
+    }
+
+    /// The step to give when there is room for one: the first that names the blocker's server.
+    pub fn first_step(&self) -> Option<&NextStep> {
+        let server = self.primary_blocker().and_then(|blocker| blocker.server.as_ref());
+        let names_server = |step: &&NextStep| server.is_some_and(|server| step.command.contains(server.id.as_str()));
+        self.next.iter().find(names_server).or(self.next.first())
     }
 
     /// It is stuck, or its failure is still news at `now`.

@@ -117,14 +117,22 @@ def test_a_wait_conditions_handle_is_judged_too(explain, lab, tenant):
     stack = tenant.create(resources)
     stack.wait_event("ready", "state changed")
     stack.wait_resource("server", "COMPLETE")
-    # heat.conf may have given it Heat's internal endpoint, which is outside the subnet.
+    report = explain(stack)
+    assert cause_ids(report) == {"callback_inside_guest_subnet"} and "[clients_heat]" not in str(report["unchecked"])
+    # The handle keeps the address that it gave out, whatever the catalog says now.
+    lab.hand_guests(**WELL_NAMED)
+    assert "10.0.0.10" in words(the_cause(explain(stack), "callback_inside_guest_subnet"))
+
+
+def test_a_handle_whose_address_was_not_given_out_is_unchecked(explain, lab, tenant):
+    lab.hand_guests(**BY_ADDRESS)
+    tenant.log_in()
+    guest = server(lab.network("10.0.0.0/24"), user_data_format="RAW", user_data={"get_attr": ["handle", "token"]})
+    stack = tenant.create(one_wait_condition() | {"server": guest})
+    stack.wait_event("ready", "state changed")
+    stack.wait_resource("server", "COMPLETE")
     report = explain(stack)
     assert cause_ids(report) == set() and "[clients_heat] endpoint_type" in str(report["unchecked"])
-    # With both endpoints on loopback, the address is known.
-    lab.hand_guests()
-    report = explain(stack)
-    assert the_cause(report, "callback_loopback")["blockers"] == ["ready"]
-    assert "[clients_heat]" not in str(report["unchecked"])
 
 
 def test_callback_internal_endpoint(explain, lab, guests):
@@ -197,3 +205,16 @@ def test_callback_tls(explain, lab, guests, lab_authority):
     the_cause(explain(stack, **settings), "callback_tls")
     lab.hand_guests(heat=lab_authority.front(lab.heat_url))
     assert not cause_ids(explain(stack, **settings)) & {"callback_tls", "callback_service_down"}
+
+
+def test_a_private_ca_that_only_this_host_is_known_to_trust(explain, lab, tenant, lab_authority):
+    settings = {"evidence": {"probe": True}, "cloud": {"cacert": lab_authority.file}}
+    lab.hand_guests(heat=lab_authority.front(lab.heat_url))
+    tenant.log_in()
+    cluster = tenant.magnum(auth_url=lab.keystone_url, magnum_url=lab.keystone_url, verify_ca=True)
+    other = tenant.create(one_deployment())
+    cluster.wait_deployment(MASTER_DEPLOYMENT)
+    other.wait_deployment("deploy")
+    assert "private CA" in the_cause(explain(cluster, **settings), "callback_tls")["summary"]
+    report = explain(other, **settings)
+    assert "callback_tls" not in cause_ids(report) and "private CA" in str(report["unchecked"])

@@ -145,16 +145,18 @@ def test_script_running(explain, tenant):
     assert the_cause(explain(stack), "script_running")["blockers"] == ["second"]
 
 
-def test_queued_behind(explain, tenant):
-    later = {"pause": delay(2, after="ready"), "later": deployment(after="pause")}
-    stack = tenant.create(one_deployment() | one_wait_condition(count=1) | later)
+def test_queued_behind(explain, lab, tenant):
+    stack = tenant.create(one_deployment() | {"other": deployment()})
     stack.wait_deployment("deploy")
-    stack.notify("handle")
-    stack.wait_deployment("later")
-    assert the_cause(explain(stack), "queued_behind")["blockers"] == ["later"]
+    stack.wait_deployment("other")
+    logs = {"access_logs": [lab.folder / "heat-access.log"]}
+    # Without a sign of life, the agent may be in neither.
+    assert "queued_behind" not in cause_ids(explain(stack, evidence=logs))
+    stack.poll("server")
+    eventually(lambda: "queued_behind" in cause_ids(explain(stack, evidence=logs)), "the poll to be logged")
     stack.signal("deploy")
     stack.wait_resource("deploy", "COMPLETE")
-    assert "queued_behind" not in cause_ids(explain(stack))
+    assert "queued_behind" not in cause_ids(explain(stack, evidence=logs))
 
 
 def test_signals_partial(explain, tenant):

@@ -185,6 +185,14 @@ def test_the_documented_credential_cannot_read_the_console(explain, real_cloud, 
     assert any("console" in line and "401" in line for line in reports["admin"]["unchecked"])
 
 
+def test_novas_diagnostics_show_that_the_guest_has_booted(explain, waiting):
+    reports = explain(waiting)
+    booted, hidden = (reports[who]["blockers"][0]["checkpoints"][1] for who in ("admin", "member"))
+    assert hidden["state"] == "unknown" and "the guest's traffic" in str(reports["member"]["unchecked"])
+    # These are the constants of Nova's fake driver, which the stand-ins copy.
+    assert (booted["state"], booted["evidence"]) == ("passed", "it has sent 662 packets and received 2021 KiB")
+
+
 def test_without_access_rules_for_nova_and_neutron_both_are_unchecked(explain, real_cloud, waiting):
     rules = [rule for rule in ACCESS_RULES if rule["service"] not in ("compute", "network")]
     report = explain(waiting, admin=documented_credential(real_cloud, rules))["admin"]

@@ -6,7 +6,7 @@ from harness.real_cloud import ACCESS_RULES, assert_causes, assert_no_cause, doc
 from harness.reports import cause_ids
 
 BLOCKED = "guest_traffic_blocked"
-NEW_SINCE_FIRST_RELEASE = ("os-services", "security-groups", "floatingips", "bgpvpns")
+NEW_SINCE_FIRST_RELEASE = ("os-services", "security-groups", "floatingips", "bgpvpns", "/diagnostics")
 
 
 @pytest.fixture
@@ -107,5 +107,5 @@ def test_the_first_releases_rules_give_all_that_they_can(explain, real_cloud, st
     report = explain(stack, admin=documented_credential(real_cloud, rules))["admin"]
     assert cause_ids(report) == {"no_route_out"} and report["blockers"][0]["server"]["status"] == "ACTIVE"
     refused = {line.split(" (")[0] for line in report["unchecked"] if "401" in line}
-    assert refused == {"the compute host", "the guest's security groups", "BGP VPNs"}
+    assert refused == {"the compute host", "the guest's traffic", "the guest's security groups", "BGP VPNs"}
     assert "401" not in str(explain(stack)["admin"]["unchecked"])

@@ -7,6 +7,10 @@ tests:
   - name: three daemons give one alert, even if they name different blockers
     interval: 1m
     input_series:
+      - series: 'heat_watchdog_alert_fix{cause="no_route_out", fix="Add a router."}'
+        values: 1x100
+      - series: 'heat_watchdog_alert_next{stack_id="s", command="openstack server show 1"}'
+        values: 1x100
       - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
         values: 1x5
       - series: 'heat_watchdog_alert_sight{instance="b",subject="stack",region="R"}'
@@ -28,7 +32,7 @@ tests:
           - exp_labels: {severity: warning, region: R, project_id: p, stack_id: s, stack_name: deb, action: CREATE}
             exp_annotations:
               summary: "R: deb (project demo): CREATE stalled, waiting 17 min for a/b, times out in 41 min"
-              description: "On server web-0. Holds up c and d. Possible cause: no_route_out. Run: heat-watchdog explain s --os-region-name R"
+              description: "On server web-0. Holds up c and d. Possible cause: no_route_out. Fix: Add a router. Next: `openstack server show 1`. Run: heat-watchdog explain s --os-region-name R"
               time_left: "times out in 41 min"
               blocker: "a/b"
               cause: "no_route_out"

@@ -1,5 +1,7 @@
 //! Deployments, their configs and resource metadata. These replies are full of secrets; only hosts come out.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use serde::Deserialize;
 
 use super::events::addressable;
@@ -12,23 +14,36 @@ use crate::model::status::Status;
 use crate::text::Text;
 use crate::time::Time;
 
+const MAX_SIGNALS_NAMED: usize = 200;
+const MAX_NAMING_BYTES: usize = 512;
+
 /// A resource's metadata: a handle's signals, or a server's instructions to its agent.
 pub struct Metadata {
     successes: u32,
+    /// The guests' own text in the successful signals. It may be secret, and serves only to tell who sent them.
+    signal_texts: Vec<String>,
     agent: Agent,
 }
 
 impl FromRaw for Metadata {
     fn from_raw(reply: Raw) -> Self {
         let [metadata] = reply.pick(["metadata"]);
-        let mut read = Self { successes: 0, agent: Agent::NotConfigured };
+        let mut read = Self { successes: 0, signal_texts: Vec::new(), agent: Agent::NotConfigured };
         metadata.each_field(|name, value| {
             // Heat writes this section only for a server whose `user_data_format` is SOFTWARE_CONFIG.
             if name == "os-collect-config" {
                 read.agent = Agent::Polls(polling(value).unwrap_or_default());
             }
             let statuses = value.pick(["status", "Status"]);
-            read.successes += u32::from(statuses.iter().any(|status| status.text().as_deref() == Some("SUCCESS")));
+            if !statuses.iter().any(|status| status.text().as_deref() == Some("SUCCESS")) {
+                return;
+            }
+            read.successes += 1;
+            if read.signal_texts.len() < MAX_SIGNALS_NAMED {
+                let said = value.pick(["reason", "Reason", "data", "Data"]).map(|part| part.text().unwrap_or_default());
+                let short = said.iter().map(|text| &**text).chain([name]).filter(|text| text.len() <= MAX_NAMING_BYTES);
+                read.signal_texts.push(short.collect::<Vec<_>>().join(" "));
+            }
         });
         read
     }
@@ -39,9 +54,23 @@ impl Metadata {
         self.successes
     }
 
+    /// Some successful signal has this name or id as a word, or as a host name before its domain.
+    pub fn has_signal_naming(&self, name: &str) -> bool {
+        let is_boundary = |c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_' | '.');
+        let mut words = self.signal_texts.iter().flat_map(|text| text.split(is_boundary));
+        !name.is_empty() && words.any(|word| word == name || word.split('.').next() == Some(name))
+    }
+
     pub fn agent(&self) -> Agent {
         self.agent.clone()
     }
+}
+
+/// Stands for an access key, so that the key itself need not be kept.
+pub fn digest(access_key: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    access_key.hash(&mut hasher);
+    hasher.finish()
 }
 
 fn callback(source: &str, url: Raw) -> Option<Callback> {
@@ -81,6 +110,8 @@ fn polling(config: Raw) -> Option<CallbackRoute> {
             callbacks: callback(&format!("the agent's {key}"), url).into_iter().collect(),
             uses_catalog: collector == "heat",
             region: region(region_name),
+            config_group: None,
+            access_key: given.pick(["access_key_id"])[0].text().map(|key| digest(&key)),
         })
     })
 }
@@ -91,7 +122,7 @@ impl FromRaw for CallbackRoute {
         const WANTED: [&str; 4] =
             ["deploy_signal_transport", "deploy_signal_id", "deploy_auth_url", "deploy_region_name"];
         let mut values = [None; WANTED.len()];
-        let [inputs] = config.pick(["inputs"]);
+        let [inputs, group] = config.pick(["inputs", "group"]);
         inputs.each_item(|input| {
             let [name, value] = input.pick(["name", "value"]);
             if let Some(at) = name.text().and_then(|name| WANTED.iter().position(|&wanted| wanted == name)) {
@@ -106,6 +137,8 @@ impl FromRaw for CallbackRoute {
             callbacks: urls.into_iter().filter_map(|(name, url)| callback(name, url?)).collect(),
             uses_catalog: transport == "HEAT_SIGNAL",
             region: region(region_name),
+            config_group: group.text().map(|group| Text::shared(&Text::reason(&group))),
+            access_key: None,
         }
     }
 }
@@ -175,6 +208,18 @@ mod tests {
         }}}));
         let Agent::Polls(route) = metadata.agent() else { panic!("the agent polls") };
         assert_eq!((route.transport.as_str(), route.callbacks[0].origin.port), ("POLL_SERVER_CFN", 8000));
+    }
+
+    #[test]
+    fn a_signal_names_a_server_only_by_a_whole_word() {
+        let signals = json!({
+            "web-1.novalocal": {"status": "SUCCESS"},
+            "2": {"status": "SUCCESS", "reason": "web-20 is up"},
+            "web-3": {"status": "FAILURE"},
+        });
+        let metadata = kept::<Metadata>(json!({"metadata": signals}));
+        let named = ["web-1", "web-20", "web-2", "web-3", ""].map(|name| metadata.has_signal_naming(name));
+        assert_eq!(named, [true, true, false, false, false]);
     }
 
     #[test]

@@ -85,6 +85,7 @@ impl FromRaw for Properties {
         ]);
         let [aws_handle, aws_timeout, aws_count, aws_volume, volume, balancer] =
             given.pick(["Handle", "Timeout", "Count", "VolumeId", "volume_id", "loadbalancer"]);
+        let [instance, aws_instance] = given.pick(["instance_uuid", "InstanceId"]);
         let whole = |value: Raw| value.number().map(|number| number.ceil() as u32);
         let id = |value: Raw| plain_id(&value.text()?);
         let handle = &*handle.or(aws_handle).text().unwrap_or_default();
@@ -98,7 +99,7 @@ impl FromRaw for Properties {
         let most = least.unwrap_or(0.0) + jitter.unwrap_or(0.0) * multiplier.number().unwrap_or(1.0);
         Self {
             written_type: harmless_type(&written_type.text().unwrap_or_default()),
-            server: id(server),
+            server: id(server.or(instance).or(aws_instance)),
             has_config: !config.is_null(),
             handle: if handle_origin.is_some() { name_in_url() } else { plain_id(handle) },
             handle_origin,

@@ -5,16 +5,19 @@
 mod deployments;
 mod engines;
 mod events;
+mod handles;
 mod members;
 mod nesting;
 mod raw;
 mod registry;
 mod resources;
+mod script_output;
 mod stacks;
 mod templates;
 
 use serde::de::DeserializeOwned;
 
+pub use self::deployments::{Metadata, digest};
 pub use self::events::{Event, Properties};
 pub use self::members::Placement;
 use self::raw::Raw;

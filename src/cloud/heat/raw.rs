@@ -30,6 +30,11 @@ impl<'a> Raw<'a> {
         self.0.get().starts_with('{')
     }
 
+    /// As it was sent, with its quotes and escapes.
+    pub fn json(self) -> &'a str {
+        self.0.get()
+    }
+
     /// This value, unless it is null.
     pub fn or(self, other: Self) -> Self {
         if self.is_null() { other } else { self }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use super::raw::{FromRaw, Kept, Raw};
 use super::{Heat, StackRef, linked_stacks};
 use crate::cloud::{Error, Fault, Limit, Result, Service};
-use crate::model::observation::{Callback, Origin, Parameters};
+use crate::model::observation::{Callback, HyperkubeSource, Labels, Origin, Parameters};
 use crate::model::status::{self, Action, Status};
 use crate::text::{Text, is_uuid};
 use crate::time::Time;
@@ -104,9 +104,13 @@ struct ShowBody {
     parameters: Kept<Given>,
 }
 
-const PARAMETERS: [&str; 11] = [
+const PARAMETERS: [&str; 18] = [
     "auth_url",
     "cluster_uuid",
+    "container_infra_prefix",
+    "container_runtime",
+    "containerd_tarball_url",
+    "containerd_version",
     "dns_nameserver",
     "fixed_network",
     "fixed_network_cidr",
@@ -114,8 +118,11 @@ const PARAMETERS: [&str; 11] = [
     "fixed_subnet_cidr",
     "http_proxy",
     "https_proxy",
+    "hyperkube_prefix",
+    "kube_tag",
     "magnum_url",
     "no_proxy",
+    "verify_ca",
 ];
 
 /// The values of [`PARAMETERS`].
@@ -141,6 +148,30 @@ impl ShowBody {
         items.filter(|item| !item.is_empty()).take(100)
     }
 
+    fn labels(&self) -> Option<Box<Labels>> {
+        let is_plain = |value: &&str| {
+            value.len() <= 64 && value.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
+        };
+        let plain = |name| Text::shared(Some(self.parameter(name)).filter(is_plain).unwrap_or_default());
+        let hyperkube_source = match (self.parameter("container_infra_prefix"), self.parameter("hyperkube_prefix")) {
+            ("", "k8s.gcr.io/" | "registry.k8s.io/") => Some(HyperkubeSource::Kubernetes),
+            ("", "docker.io/rancher/") => Some(HyperkubeSource::Rancher),
+            _ => None,
+        };
+        is_uuid(self.parameter("cluster_uuid")).then(|| {
+            Box::new(Labels {
+                kube_tag: plain("kube_tag"),
+                container_runtime: plain("container_runtime"),
+                containerd_version: self
+                    .parameter("containerd_tarball_url")
+                    .is_empty()
+                    .then(|| plain("containerd_version")),
+                hyperkube_source,
+                verifies_ca: self.parameter("verify_ca").eq_ignore_ascii_case("true"),
+            })
+        })
+    }
+
     fn shown(&self) -> Shown {
         let callback = |name: &&str| {
             Some(Callback {
@@ -164,6 +195,7 @@ impl ShowBody {
                 resolvers: resolvers.filter(|_| makes_subnet).collect(),
                 subnet: if makes_subnet { subnet } else { None },
                 has_proxy,
+                labels: self.labels(),
                 no_proxy: self
                     .items("no_proxy")
                     .filter(|item| has_proxy && !item.contains('@'))

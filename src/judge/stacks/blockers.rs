@@ -16,6 +16,7 @@ pub struct Waiting<'a> {
     pub path: Text,
     pub step: Text,
     pub alike: u32,
+    pub alike_answered: u32,
     pub kind: Kind,
     pub since: Time,
     pub began_earlier: bool,
@@ -62,14 +63,19 @@ pub fn find(run: &Run) -> Vec<Waiting<'_>> {
 }
 
 fn count_alike(run: &Run, waits: &mut [Waiting]) {
-    let mut counts: HashMap<Text, u32> = waits.iter().map(|waiting| (waiting.step.clone(), 0)).collect();
+    let mut counts: HashMap<Text, (u32, u32)> = waits.iter().map(|waiting| (waiting.step.clone(), (0, 0))).collect();
     let types: HashSet<&Text> = waits.iter().map(|waiting| &waiting.resource.written_type).collect();
     run.root.visit(&mut |place| {
         if types.contains(&place.resource.written_type) {
-            counts.entry(place.step()).and_modify(|count| *count += 1);
+            // In an update, a member that is complete may only be waiting for its batch.
+            let is_of_this_action = run.action == Action::Create || place.resource.ended_at >= Some(run.started_at);
+            let has_answered = u32::from(place.resource.was_answered() && is_of_this_action);
+            counts
+                .entry(place.step())
+                .and_modify(|(all, answered)| (*all, *answered) = (*all + 1, *answered + has_answered));
         }
     });
-    waits.iter_mut().for_each(|waiting| waiting.alike = counts[&waiting.step]);
+    waits.iter_mut().for_each(|waiting| (waiting.alike, waiting.alike_answered) = counts[&waiting.step]);
 }
 
 /// The time of the newest event anywhere in the tree.
@@ -154,6 +160,7 @@ impl<'a> Search<'a> {
             path: place.path(),
             step: place.step(),
             alike: 1,
+            alike_answered: 0,
             kind,
             since,
             began_earlier: began_earlier && since > self.period.started_at,

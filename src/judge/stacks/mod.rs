@@ -4,6 +4,7 @@ mod blockers;
 mod causes;
 mod engines;
 mod estimate;
+mod next;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -47,7 +48,7 @@ pub fn judge(observation: &Observation, now: Time, rules: Rules) -> Report {
     let mut stack = describe(&observation.stack, run, rules);
     stack.deadline = waits::operation(&observation.stack, observation.reported_run(), rules).deadline();
     stack.reason = observation.reported_run().reason.clone();
-    Report {
+    let report = Report {
         schema: report::SCHEMA,
         stack,
         verdict: judgement.verdict,
@@ -56,6 +57,7 @@ pub fn judge(observation: &Observation, now: Time, rules: Rules) -> Report {
         blockers_left_out: 0,
         idle_since: judgement.idle_since,
         causes: judgement.causes,
+        next: Vec::new(),
         unchecked: observation.unchecked.iter().cloned().chain(judgement.unknown_pause).collect(),
         progress: progress(observation.reported_run()),
         outlook: judgement.outlook,
@@ -63,7 +65,8 @@ pub fn judge(observation: &Observation, now: Time, rules: Rules) -> Report {
         setback: setback.map(Box::new),
         earlier_setback: earlier_setback.map(Box::new),
         engine_lost: judgement.engine_lost,
-    }
+    };
+    Report { next: next::steps(&report), ..report }
 }
 
 /// The report for a stack that is listed but has not been read.
@@ -165,6 +168,7 @@ impl Judgement {
         let context = causes::RunContext::new(observation, run, now);
         for waiting in &waits {
             let mut blocker = blocker(observation, waiting, deadline);
+            context.describe_guest(waiting, &mut blocker);
             let found = context.causes_of(waiting, &blocker);
             let wait = waits::wait(waiting, &found);
             blocker.stalls_at = operation.stalls_at(&wait);
@@ -208,6 +212,10 @@ impl Judgement {
         };
         let unexplained_since = if may_be_pausing { None } else { idle_since };
         causes.extend(context.causes_of_stack(verdict, unexplained_since, estimated_finish, deadline));
+        causes.extend(deadline.and_then(|deadline| context.ran_out_while_moving(&blockers, deadline, verdict)));
+        if blockers.is_empty() {
+            causes.extend(context.cause_of_own_reason());
+        }
         let causes = causes::merge(causes);
         let mut judgement = Self {
             verdict,
@@ -277,6 +285,10 @@ fn blocker(observation: &Observation, waiting: &Waiting, deadline: Option<Time>)
         pause_seconds: waiting.pause_seconds,
         server,
         signals: if waiting.kind == Kind::WaitCondition { signals } else { None },
+        checkpoints: Vec::new(),
+        senders: wait.map(|wait| wait.senders.clone()).unwrap_or_default(),
+        alike_answered: waiting.alike_answered,
+        others_answered_at: None,
         hook: resource.hook.as_ref().filter(|_| waiting.kind == Kind::Hook).map(|hook| hook.name.clone()),
         remote_stack: if waiting.kind == Kind::RemoteStack { resource.physical_id.clone() } else { None },
         usual_seconds: usual.and_then(|usual| usual.steps.get(&waiting.step).copied()),

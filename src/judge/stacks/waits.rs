@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::blockers::Waiting;
 use crate::judge::timing::{Operation, Patience, Timeout, Wait};
-use crate::model::cause::{Cause, CauseId};
+use crate::model::cause::{Cause, CauseId, Confidence};
 use crate::model::observation::{Profile, Run};
 use crate::model::report::Kind;
 use crate::model::status::Action;
@@ -50,7 +50,7 @@ fn patience(waiting: &Waiting, causes: &[Cause]) -> Patience {
             Patience::Usual {
                 // One such cause may be a false alarm.
                 has_broken_route: route_faults.len() >= 2,
-                has_dead_guest: causes.iter().any(|cause| is_dead_guest(cause.id)),
+                has_dead_guest: waiting.kind.waits_on_guest() && causes.iter().any(is_dead_guest),
             }
         }
     }
@@ -69,6 +69,6 @@ fn is_route_fault(id: CauseId) -> bool {
     )
 }
 
-fn is_dead_guest(id: CauseId) -> bool {
-    matches!(id, CauseId::ServerNotRunning | CauseId::GuestBootFailed)
+fn is_dead_guest(cause: &Cause) -> bool {
+    cause.confidence == Confidence::Observed && matches!(cause.id, CauseId::ServerNotRunning | CauseId::GuestBootFailed)
 }

@@ -1,18 +1,17 @@
-//! What was learned about a wait beyond the tree: the guest, its network, and how it calls Heat.
+//! What was learned about a wait beyond the tree, and how its guest is to call Heat.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
-use super::Engines;
-use crate::model::cause::CauseId;
-use crate::model::report::Kind;
-use crate::model::status::Status;
+use super::{Engines, Guest};
+use crate::model::report::{Kind, Sender};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -64,6 +63,28 @@ pub struct Parameters {
     pub subnet: Option<IpNet>,
     pub has_proxy: bool,
     pub no_proxy: Vec<Text>,
+    /// Only for a Magnum cluster.
+    pub labels: Option<Box<Labels>>,
+}
+
+/// What decides whether Magnum's own scripts can work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Labels {
+    pub kube_tag: Text,
+    pub container_runtime: Text,
+    /// None if a tarball of the tenant's own is used instead.
+    pub containerd_version: Option<Text>,
+    /// Where the hyperkube image comes from, if that is one of the well-known places.
+    pub hyperkube_source: Option<HyperkubeSource>,
+    pub verifies_ca: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HyperkubeSource {
+    Kubernetes,
+    Rancher,
 }
 
 /// What a blocker's properties and records say.
@@ -81,6 +102,11 @@ pub struct Wait {
     pub handle: Option<Text>,
     pub signals_expected: Option<u32>,
     pub signals_received: Option<u32>,
+    /// The servers that were given the handle, or the first few. `server_id` is the first that may still be silent.
+    pub senders: Vec<Sender>,
+    pub sender_count: u32,
+    /// The last signal, if the access log shows that it got an error, and its HTTP status.
+    pub signal_refused: Option<(Time, u16)>,
     pub way_back: Option<CallbackRoute>,
     /// The id of the balancer or volume behind the resource, where its properties give it.
     pub object_id: Option<Text>,
@@ -99,10 +125,15 @@ pub struct CallbackRoute {
     pub uses_catalog: bool,
     /// The region that it looks in. Empty if Heat gave it a null one.
     pub region: Option<Text>,
+    /// The deployment's config group, whose hook is to run it.
+    pub config_group: Option<Text>,
+    /// The digest of the key by which heat-api-cfn's log knows the agent.
+    #[serde(skip)]
+    pub access_key: Option<u64>,
 }
 
 impl CallbackRoute {
-    /// For a native wait condition's handle, whose address Heat shows only beside its token.
+    /// For a native wait condition's handle, whose address could not be found in what was given it.
     pub fn of_native_handle() -> Self {
         Self { uses_catalog: true, ..Self::default() }
     }
@@ -129,10 +160,39 @@ pub struct Evidence {
     pub guests: BTreeMap<Text, Box<Guest>>,
     pub catalog: Arc<[Endpoint]>,
     pub probes: Vec<Probe>,
+    /// The endpoints that passed the probe, but for whose certificates no public CA vouches.
+    pub private_cas: Vec<Origin>,
     pub engines: Option<Engines>,
+    /// What other stacks' guests show of the endpoints and images that this stack's guests have too.
+    pub others: Vec<OtherGuests>,
+    /// The endpoints and images of this stack's guests, kept after they have answered.
+    #[serde(skip)]
+    pub marks: Vec<Mark>,
     /// By stack id. Kept only to save reading them again.
     #[serde(skip)]
     pub replaced: BTreeMap<Text, Vec<Replaced>>,
+}
+
+/// A guest that has been waited for this long, with no word, is silent rather than starting.
+pub const SILENT_AFTER: Duration = Duration::from_secs(5 * 60);
+/// The guests of this many projects point at the cloud. Two tenants can each have a broken script.
+pub const SILENT_PROJECTS: u32 = 3;
+
+/// Something that the guests of different stacks can share.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    Endpoint(Origin),
+    Image(Text),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherGuests {
+    pub mark: Mark,
+    /// The projects, this stack's among them, whose guests have been silent since the last answer that was seen.
+    pub silent_projects: u32,
+    /// When a guest of another stack that has this mark last answered.
+    pub answered_at: Option<Time>,
 }
 
 /// A deployment that the running update has replaced.
@@ -143,173 +203,6 @@ pub struct Replaced {
     pub server_id: Text,
     /// Set while Heat waits for its guest to run the DELETE.
     pub deleting_since: Option<Time>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Guest {
-    /// The name of its resource, if it is in this tree.
-    pub resource_name: Option<Text>,
-    pub nova: Option<NovaServer>,
-    /// Heat made it in Nova, and Nova no longer has it.
-    pub is_gone: bool,
-    pub host_down: Option<HostDown>,
-    pub agent: Option<Agent>,
-    pub deployments: Vec<Deployment>,
-    /// The transport of the last signal that came back from it.
-    pub answered_by: Option<Text>,
-    /// The config from which `answered_by` was read.
-    #[serde(skip)]
-    pub answered_config_id: Option<Text>,
-    pub ports: Vec<Port>,
-    pub subnets: Vec<Arc<Subnet>>,
-    /// Callback addresses inside its subnets that a port there really holds.
-    pub neighbours: Vec<IpAddr>,
-    /// Those that nothing holds. None in the first recordings, where that is true of every other address.
-    pub vacant: Option<Vec<IpAddr>>,
-    /// The known phrases in its console's latest boot.
-    pub console: Vec<ConsolePhrase>,
-    pub calls: Option<AgentCalls>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct NovaServer {
-    pub name: Text,
-    pub status: Text,
-    pub task: Option<Text>,
-    pub host: Option<Text>,
-    pub fault: Option<Text>,
-    pub last_action: Option<(Text, Time)>,
-}
-
-/// Nova counts the compute service of the server's host as down.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct HostDown {
-    pub last_report: Option<Time>,
-    /// It is one of several hosts, and all are down. That points at the broker or nova-conductor instead.
-    pub are_all_down: bool,
-}
-
-/// Whether Heat set the server up to fetch deployments.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Agent {
-    NotConfigured,
-    Polls(CallbackRoute),
-}
-
-/// Heat's record of one deployment on a server.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Deployment {
-    pub id: Text,
-    pub config_id: Text,
-    pub status: Status,
-    /// A signal came back, of success or failure.
-    pub answered: bool,
-    /// When the wait began or, once answered, ended.
-    pub changed_at: Time,
-}
-
-/// One of a guest's ports.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Port {
-    pub id: Text,
-    pub subnet_ids: Vec<Text>,
-    /// Its `admin_state_up` is false.
-    pub is_disabled: bool,
-    /// Its status is DOWN, and it is of a kind that is ACTIVE when it works.
-    pub is_down: bool,
-    /// None if port security is off, or the groups are not known.
-    pub security_groups: Option<Vec<Arc<SecurityGroup>>>,
-    /// Read only behind a router that needs one.
-    pub has_floating_ip: Option<bool>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct SecurityGroup {
-    pub id: Text,
-    /// Only the rules that let TCP out.
-    pub egress: Vec<EgressRule>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EgressRule {
-    /// Every address of its family, for a rule that names a remote group: the members are not read.
-    pub to: IpNet,
-    /// The lowest and the highest.
-    pub ports: (u16, u16),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Subnet {
-    pub id: Text,
-    pub network_id: Text,
-    pub cidr: IpNet,
-    pub resolvers: Vec<IpAddr>,
-    pub host_routes: Vec<IpNet>,
-    /// It reaches things that Neutron knows nothing of.
-    pub is_provider: bool,
-    pub exit: Exit,
-    /// The Neutron router at its gateway.
-    #[serde(default)]
-    pub router: Option<Router>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Router {
-    pub id: Text,
-    /// Its `admin_state_up` is false.
-    pub is_disabled: bool,
-    /// Its port on this subnet, if that one's `admin_state_up` is false.
-    pub disabled_port: Option<Text>,
-    /// It sends this subnet's private addresses out unchanged, and nothing shows that answers can come back.
-    pub lacks_snat: bool,
-    /// Its other subnets. Read only if it has no external gateway, or lacks SNAT.
-    pub other_subnets: Vec<IpNet>,
-}
-
-/// What lies behind a subnet's gateway.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Exit {
-    NoGateway,
-    NoRouter,
-    /// A router, by id, with no external gateway and no static route.
-    ClosedRouter(Text),
-    /// There is a way out, or we cannot tell.
-    #[default]
-    Open,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ConsolePhrase {
-    pub cause: CauseId,
-    /// The signature's own words, never the console's.
-    pub phrase: Text,
-}
-
-/// What the access logs show of an agent's polls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct AgentCalls {
-    /// The last poll that Heat answered.
-    pub last: Option<Time>,
-    pub before_last: Option<Time>,
-    /// Set if the logs cover every API node: the time from which they do.
-    pub covered_from: Option<Time>,
-    /// The last poll that got an error, and its HTTP status.
-    pub refused: Option<(Time, u16)>,
-    /// Some poll's line had no time or no status that could be read.
-    pub has_unreadable: bool,
-}
-
-impl AgentCalls {
-    pub fn shows_any(&self) -> bool {
-        self.last.is_some() || self.refused.is_some() || self.has_unreadable
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,8 @@
 
 mod engines;
 mod evidence;
+mod guest;
+mod network;
 pub mod recording;
 mod tree;
 
@@ -14,6 +16,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::engines::*;
 pub use self::evidence::*;
+pub use self::guest::*;
+pub use self::network::*;
 pub use self::tree::*;
 use crate::model::status::{Action, Status};
 use crate::text::Text;

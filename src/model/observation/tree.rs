@@ -161,6 +161,13 @@ impl Resource {
         self.ending().is_some_and(|ending| ending != Ending::CutOff)
     }
 
+    /// It is a deployment or a wait condition that its guests have answered.
+    pub fn was_answered(&self) -> bool {
+        // A deployment that is not for this action completes without ever getting an id.
+        let had_work = self.physical_id.is_some() || self.kind() == Kind::WaitCondition;
+        self.is_complete() && self.kind().waits_on_guest() && had_work
+    }
+
     pub fn has_started(&self) -> bool {
         self.action != Action::Init
     }

@@ -1,9 +1,13 @@
 //! The phrases that the terminal, the log, alerts and the page share, so that all say the same thing.
 
 pub mod findings;
+mod fixes;
+mod guests;
 
 use std::time::Duration;
 
+pub use self::fixes::fix;
+pub use self::guests::guest_lines;
 use crate::model::reason::Ending;
 use crate::model::report::{Blocker, Kind, MAX_HELD_UP, MAX_HELD_UP_BY_THE_REST, Progress, Report, Server, Verdict};
 use crate::text::Text;

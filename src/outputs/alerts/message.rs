@@ -161,6 +161,8 @@ fn stack_description(incident: &StackAlert) -> String {
         (others > 0).then(|| format!("Also waits for {}.", wording::count(others, "other resource"))),
         blocker.and_then(|blocker| wording::held_up(&blocker.holds_up)).map(|paths| format!("Holds up {paths}.")),
         cause,
+        incident.cause().map(|id| format!("Fix: {}", wording::fix(id))),
+        report.first_step().map(|step| format!("Next: `{}`.", step.command)),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

@@ -1,6 +1,9 @@
 //! The series from which Prometheus's rules take the alerts. docs/alerts.md lists them.
 
+use std::collections::BTreeSet;
+
 use super::{Exposition, labels};
+use crate::model::wording;
 use crate::outputs::View;
 use crate::outputs::alerts::{Alert, Subject, Topic, facts, firing};
 
@@ -24,6 +27,22 @@ pub fn write(out: &mut Exposition, view: &View) {
         more.extend(alert.identity());
         more.extend(facts.iter().map(|(name, value)| (*name, &**value)));
         out.series(shared, &more, value);
+    }
+
+    let mut incidents: Vec<_> = alerts
+        .iter()
+        .filter_map(|alert| if let Topic::Stack(incident) = &alert.topic { Some(incident) } else { None })
+        .collect();
+    out.gauge("alert_fix", "1 for each cause that an alert names, with what mends it.");
+    for cause in incidents.iter().filter_map(|incident| incident.cause()).collect::<BTreeSet<_>>() {
+        out.series("", &[("cause", cause.into()), ("fix", wording::fix(cause))], 1);
+    }
+    out.gauge("alert_next", "1 for each alerting stack, with the command to run next.");
+    incidents.dedup_by_key(|incident| &incident.report.stack.id);
+    for report in incidents.iter().map(|incident| incident.report) {
+        if let Some(step) = report.first_step() {
+            out.series("", &[("stack_id", &report.stack.id), ("command", &step.command)], 1);
+        }
     }
 
     out.gauge("alert_time_left_seconds", "Until an alerting stack's nearest deadline; negative once past its own.");

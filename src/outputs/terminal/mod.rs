@@ -12,7 +12,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
 pub use self::findings::findings;
-pub use self::report::report;
+pub use self::report::{report, script_output};
 pub use self::status::{status, tally};
 use crate::model::report::Verdict;
 

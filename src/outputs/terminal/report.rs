@@ -1,7 +1,7 @@
 //! One stack's report, as `explain` prints it.
 
 use super::{BOLD, DIM, Screen, cause, style_of};
-use crate::model::report::{Blocker, Report, family_size};
+use crate::model::report::{Blocker, Report, Verdict, family_size};
 use crate::model::wording;
 use crate::text::{Text, shell_word};
 
@@ -28,7 +28,7 @@ pub fn report(report: &Report, screen: Screen) -> String {
     }
     tree(&mut out, report, screen);
     screen.wrap(&mut out, "", "", &wording::consequences(report));
-    if !report.causes.is_empty() || !report.unchecked.is_empty() || report.verdict.is_stuck() {
+    if !report.causes.is_empty() || !report.unchecked.is_empty() || !report.next.is_empty() {
         out.push('\n');
     }
     for each in &report.causes {
@@ -37,9 +37,45 @@ pub fn report(report: &Report, screen: Screen) -> String {
     if report.causes.is_empty() && report.verdict.is_stuck() {
         out.push_str("No cause found.\n");
     }
+    next_steps(&mut out, report, screen);
     if !report.unchecked.is_empty() {
-        let gaps: Vec<&str> = report.unchecked.iter().map(Text::as_str).collect();
-        screen.wrap(&mut out, "", "  ", &format!("Not checked: {}.", gaps.join(", ")));
+        screen.wrap(&mut out, "", "  ", &format!("Not checked: {}.", gaps(report).join(", ")));
+    }
+    out
+}
+
+fn next_steps(out: &mut String, report: &Report, screen: Screen) {
+    for step in report.further_steps() {
+        screen.wrap(out, &screen.paint(BOLD, "Next      "), cause::INDENT, &step.why);
+        screen.command(out, cause::INDENT, &step.command);
+    }
+}
+
+/// What the settings leave off is the same for every stack, so it is said in a few words.
+fn gaps(report: &Report) -> Vec<String> {
+    const OFF: [(&str, &str); 3] = [
+        ("(evidence.console is off)", "console"),
+        ("access log (none configured)", "access_logs"),
+        ("(evidence.probe is off)", "probe"),
+    ];
+    let setting = |gap: &Text| OFF.iter().find(|(ending, _)| gap.ends_with(ending)).map(|(_, setting)| *setting);
+    let off: Vec<&str> = report.unchecked.iter().filter_map(setting).collect();
+    let off = (!off.is_empty()).then(|| format!("{} (off under [evidence])", off.join(", ")));
+    report.unchecked.iter().filter(|gap| setting(gap).is_none()).map(ToString::to_string).chain(off).collect()
+}
+
+/// For `explain` alone. `lines` are the guest's own, already redacted.
+pub fn script_output(path: &str, lines: &[Text], screen: Screen) -> String {
+    let mut out = "\n".to_owned();
+    screen.wrap(
+        &mut out,
+        "",
+        "  ",
+        &screen.paint(BOLD, &format!("The end of the standard error of {path}, redacted:")),
+    );
+    lines.iter().for_each(|line| screen.wrap(&mut out, "| ", "|   ", line));
+    if lines.is_empty() {
+        out.push_str("It is empty.\n");
     }
     out
 }
@@ -103,10 +139,16 @@ fn draw(out: &mut String, node: &Node, (own, below): (&str, &str), report: &Repo
             .filter(|reason| !report.stack.reason.as_ref().is_some_and(|root| root.contains(reason.as_str())));
         let server = first.server.as_ref().map(wording::server);
         let last_error = wording::last_error(first).map(|error| format!("last error: {error}"));
-        for line in [longest, Some(wait), server, reason.map(ToString::to_string), last_error].into_iter().flatten() {
+        let own = [longest, Some(wait), server, reason.map(ToString::to_string), last_error].into_iter().flatten();
+        // A guest that has reported its own failure got all the way.
+        let guest =
+            if report.verdict == Verdict::Failed { Vec::new() } else { wording::guest_lines(first, report.as_of()) };
+        for line in own.chain(guest.iter().map(|(label, line)| format!("{}: {line}", label.to_lowercase()))) {
             screen.wrap(out, margin, &format!("{margin}  "), &line);
         }
-        if let Some(remote) = &first.remote_stack {
+        if let Some(remote) =
+            first.remote_stack.as_ref().filter(|_| report.next.is_empty() || report.blockers.len() > 1)
+        {
             screen.command(out, &format!("{margin}next: "), &format!("heat-watchdog explain {}", shell_word(remote)));
         }
     }

@@ -1,4 +1,4 @@
-//! Follows heat-api's, uWSGI's, Apache's or HAProxy's logs for the polls of guests' agents, across rotation.
+//! Follows the access logs of Heat's APIs for guests' polls and signals, across rotation.
 
 mod line;
 
@@ -7,22 +7,25 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use self::line::{Outcome, Poller};
+pub use self::line::Request;
+use self::line::{Outcome, Shows};
 use crate::files::MIB;
 use crate::model::observation::AgentCalls;
-use crate::text::Text;
 use crate::time::Time;
 
 /// Of a backlog, only the end is read.
 const MAX_BACKLOG: u64 = 64 * MIB;
 const MAX_LINE: u64 = 16 * 1024;
 const MAX_AGENTS: usize = 50_000;
+/// One request can be in two logs, a proxy's and Heat's, at times that differ by this much.
+const SAME_REQUEST_WITHIN: Duration = Duration::from_secs(2);
 const HEAD_BYTES: usize = 256;
 
 pub struct AccessLogs {
     logs: Vec<Log>,
-    polls: HashMap<Poller, Polls>,
+    polls: HashMap<Request, Polls>,
     /// When polls were last dropped for want of room.
     forgot_at: Option<Time>,
 }
@@ -39,10 +42,10 @@ impl Polls {
         let calls = &mut self.calls;
         let at = match outcome {
             Outcome::Answered(at) => {
-                // One poll can be in two logs, a proxy's and Heat's.
-                if Some(at) > calls.last {
-                    (calls.last, calls.before_last) = (Some(at), calls.last);
+                if calls.last.is_none_or(|last| at.since(last) > SAME_REQUEST_WITHIN) {
+                    calls.before_last = calls.last;
                 }
+                calls.last = calls.last.max(Some(at));
                 at
             }
             Outcome::Refused(at, status) => {
@@ -69,6 +72,7 @@ struct Log {
     head: Vec<u8>,
     /// From when we have read every line.
     covered_from: Option<Time>,
+    shows: Shows,
 }
 
 impl AccessLogs {
@@ -97,10 +101,16 @@ impl AccessLogs {
         faults
     }
 
+    /// Some log has requests of the kind that this poll would be.
+    pub fn would_show(&self, poll: &Request) -> bool {
+        let is_cfn = matches!(poll, Request::CfnPoll(_));
+        self.logs.iter().any(|log| if is_cfn { log.shows.cfn_requests } else { log.shows.heat_api })
+    }
+
     /// With the times moved by `skew` seconds, to Heat's clock.
-    pub fn calls(&self, (project, stack, server): (&Text, &Text, &Text), skew: i64) -> AgentCalls {
+    pub fn calls(&self, request: &Request, skew: i64) -> AgentCalls {
         let to_heat = |time: Time| Time::from_unix(time.unix() + skew);
-        let polls = self.polls.get(&(project.clone(), stack.clone(), server.clone()));
+        let polls = self.polls.get(request);
         let calls = polls.map(|polls| polls.calls).unwrap_or_default();
         let starts: Option<Vec<Time>> = self.logs.iter().map(|log| log.covered_from).collect();
         AgentCalls {
@@ -134,7 +144,7 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 impl Log {
-    fn catch_up(&mut self, note: &mut impl FnMut(Poller, Outcome)) -> io::Result<()> {
+    fn catch_up(&mut self, note: &mut impl FnMut(Request, Outcome)) -> io::Result<()> {
         if let Some(file) = self.file.take() {
             self.read_on(&file, note)?;
             if self.path.metadata().is_ok_and(|named| file.metadata().is_ok_and(|open| open.ino() == named.ino())) {
@@ -152,7 +162,7 @@ impl Log {
         Ok(())
     }
 
-    fn read_on(&mut self, file: &File, note: &mut impl FnMut(Poller, Outcome)) -> io::Result<()> {
+    fn read_on(&mut self, file: &File, note: &mut impl FnMut(Request, Outcome)) -> io::Result<()> {
         let length = file.metadata()?.len();
         let mut head = vec![0; HEAD_BYTES];
         let read = file.read_at(&mut head, 0)?;
@@ -184,7 +194,8 @@ impl Log {
             }
             let line = String::from_utf8_lossy(&line);
             self.covered_from = self.covered_from.or_else(|| line::time(&line));
-            if let Some((poller, outcome)) = line::poll(&line) {
+            self.shows.note(&line);
+            if let Some((poller, outcome)) = line::request(&line) {
                 note(poller, outcome);
             }
         }
@@ -206,9 +217,33 @@ mod tests {
         )
     }
 
+    fn poll(server: &str) -> Request {
+        Request::Poll("p".into(), "s".into(), server.into())
+    }
+
+    #[test]
+    fn a_log_speaks_only_for_the_service_whose_requests_it_shows() {
+        let cfn = "GET /v1/?Action=DescribeStackResource&AWSAccessKeyId=k HTTP/1.1\n";
+        let tcp_mode =
+            "haproxy[2]: 10.0.0.5:4 [31/Jan/2026:17:00:00.120] heat heat/node1 1/0/90 512 -- 1/1/0/0/0 0/0\n";
+        for (text, expected) in [(&*apache(1, "b"), [true, false]), (cfn, [false, true]), (tcp_mode, [false, false])] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(&file, text).unwrap();
+            let mut logs = AccessLogs::new(&[file.path().to_owned()]);
+            assert_eq!(logs.catch_up(), [""; 0]);
+            assert_eq!([poll("a"), Request::CfnPoll(1)].map(|poll| logs.would_show(&poll)), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn one_poll_in_two_logs_is_one_poll() {
+        assert_eq!(read(&(apache(1, "a") + &apache(2, "a"))).0.before_last, None);
+        assert!(read(&(apache(1, "a") + &apache(31, "a"))).0.before_last.is_some());
+    }
+
     fn calls(logs: &mut AccessLogs, server: &str) -> (Option<String>, Option<String>) {
         assert_eq!(logs.catch_up(), [""; 0]);
-        let calls = logs.calls((&"p".into(), &"s".into(), &server.into()), 0);
+        let calls = logs.calls(&poll(server), 0);
         (calls.last.map(|time| time.format("%H:%M:%S")), calls.covered_from.map(|time| time.format("%H:%M:%S")))
     }
 
@@ -218,7 +253,7 @@ mod tests {
         fs::write(&file, text).unwrap();
         let mut logs = AccessLogs::new(&[file.path().to_owned()]);
         assert_eq!(logs.catch_up(), [""; 0]);
-        (logs.calls((&"p".into(), &"s".into(), &"a".into()), 0), check(file.path()).is_ok())
+        (logs.calls(&poll("a"), 0), check(file.path()).is_ok())
     }
 
     #[test]
@@ -241,8 +276,8 @@ mod tests {
 
     #[test]
     fn the_rest_of_an_overlong_line_is_not_a_line() {
-        let (calls, _) = read(&("x".repeat(MAX_LINE as usize) + &apache(1, "a") + &apache(2, "a")));
-        assert_eq!((calls.last.unwrap().format("%S"), calls.before_last), ("02".into(), None));
+        let (calls, _) = read(&("x".repeat(MAX_LINE as usize) + &apache(1, "a") + &apache(9, "a")));
+        assert_eq!((calls.last.unwrap().format("%S"), calls.before_last), ("09".into(), None));
     }
 
     #[test]

@@ -8,13 +8,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::access_log::AccessLogs;
+use super::access_log::{AccessLogs, Request};
 use super::guests::SharedReads;
+use super::others::Sightings;
 use super::{Gaps, Watcher};
 use crate::cloud::{Fault, Token};
-use crate::model::observation::{Agent, AgentCalls, Engines, Origin, Probe};
+use crate::model::observation::{AgentCalls, Engines, Origin, Probe};
 use crate::settings::Settings;
 use crate::text::Text;
+use crate::time::Time;
 
 const NAME_LIFE: Duration = Duration::from_secs(3600);
 const NAME_RETRY: Duration = Duration::from_secs(300);
@@ -23,6 +25,8 @@ pub struct Caches {
     project_names: Cache<Text, Option<Text>>,
     pub(super) guests: SharedReads,
     probes: Cache<Origin, Option<Probe>>,
+    private_cas: Cache<Origin, bool>,
+    pub(super) sightings: Mutex<Sightings>,
     engines: Mutex<Option<Engines>>,
     logs: Option<Arc<Mutex<AccessLogs>>>,
 }
@@ -58,6 +62,8 @@ impl Caches {
             project_names: Cache::new(),
             guests: SharedReads::new(),
             probes: Cache::new(),
+            private_cas: Cache::new(),
+            sightings: Mutex::default(),
             engines: Mutex::default(),
             logs: (!paths.is_empty()).then(|| Arc::new(Mutex::new(AccessLogs::new(paths)))),
         }
@@ -131,36 +137,65 @@ impl Watcher {
         failed
     }
 
+    /// Of the catalog's entries that guests were given, those that work but that a stock image would not trust.
+    pub async fn private_cas(&self, token: &Token, given: &[Origin], failed: &[Probe]) -> Vec<Origin> {
+        let mut private = Vec::new();
+        for origin in token.catalog.iter().map(|endpoint| &endpoint.origin) {
+            let has_failed = failed.iter().any(|probe| probe.origin == *origin);
+            if !origin.tls || !given.contains(origin) || has_failed || private.contains(origin) {
+                continue;
+            }
+            let cache = &self.caches.private_cas;
+            let is_private = match cache.fresh(origin) {
+                Some(known) => known,
+                None => cache.keep(origin.clone(), self.cloud.has_private_ca(origin).await, self.evidence_life()),
+            };
+            private.extend(is_private.then(|| origin.clone()));
+        }
+        private
+    }
+
     /// Reads what the access logs have gained, and returns why any could not be read.
     pub async fn follow_logs(&self) -> Vec<String> {
         let Some(logs) = self.caches.logs.clone() else { return Vec::new() };
         tokio::task::spawn_blocking(move || logs.lock().catch_up()).await.unwrap_or_default()
     }
 
-    /// `poller` is the agent's project, its server's stack id and its server's resource name.
-    pub(super) async fn agent_calls(
-        &self,
-        poller: Option<(&Text, &Text, &Text)>,
-        agent: Option<&Agent>,
-        gaps: &mut Gaps,
-    ) -> Option<AgentCalls> {
+    /// `poll` is None for an agent that asks neither of Heat's APIs, or whose set-up is not known.
+    pub(super) async fn agent_calls(&self, poll: Option<Request>, gaps: &mut Gaps) -> Option<AgentCalls> {
         const WHAT: &str = "heat-api's access log";
+        const EVER_CALLED: &str = "whether the agent ever called";
         let Some(logs) = &self.caches.logs else {
             gaps.add(WHAT, "none configured");
             return None;
         };
-        let Some(poller) = poller.filter(|_| matches!(agent, Some(Agent::Polls(way)) if way.uses_catalog)) else {
-            gaps.add(WHAT, "it shows only the polls of this stack's POLL_SERVER_HEAT servers");
+        let Some(poll) = poll else {
+            gaps.add(WHAT, "it shows only the polls of this stack's POLL_SERVER_HEAT and POLL_SERVER_CFN servers");
             return None;
         };
         let faults = self.follow_logs().await;
         faults.iter().for_each(|fault| gaps.add(WHAT, fault));
-        let mut calls = logs.lock().calls(poller, self.cloud.clock.skew().unwrap_or(0));
+        let logs = logs.lock();
+        let (mut calls, would_show) = (logs.calls(&poll, self.cloud.clock.skew().unwrap_or(0)), logs.would_show(&poll));
         let is_complete = self.settings.evidence.access_logs_complete;
-        calls.covered_from.take_if(|_| !is_complete || !faults.is_empty());
-        if !calls.shows_any() && !is_complete {
-            gaps.add("whether the agent ever called", "no poll is in these logs, but other API nodes may have it");
+        calls.covered_from.take_if(|_| !is_complete || !would_show || !faults.is_empty());
+        if !would_show {
+            let service = if matches!(poll, Request::CfnPoll(_)) { "heat-api-cfn" } else { "heat-api" };
+            gaps.add(EVER_CALLED, format_args!("these logs show the URL of no request to {service}"));
+        } else if !calls.shows_any() && !is_complete {
+            gaps.add(EVER_CALLED, "no poll is in these logs, but other API nodes may have it");
         }
         Some(calls)
+    }
+
+    /// The last signal to this resource, if it got an error.
+    pub(super) async fn refused_signal(&self, stack_id: &Text, resource_name: &Text) -> Option<(Time, u16)> {
+        let logs = self.caches.logs.as_ref()?;
+        // The poll loop, or the look at the agent's calls, reports a log that cannot be read.
+        self.follow_logs().await;
+        let request = Request::Signal(stack_id.clone(), resource_name.clone());
+        let calls = logs.lock().calls(&request, self.cloud.clock.skew().unwrap_or(0));
+        // Heat's own log has the same request as accepted, a moment before a proxy's has its error.
+        calls.refused.filter(|&(at, _)| Some(at) >= calls.last)
     }
 }

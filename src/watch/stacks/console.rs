@@ -4,12 +4,17 @@ use std::sync::LazyLock;
 
 use config::{Config, File, FileFormat};
 
-use crate::model::observation::ConsolePhrase;
+use crate::model::observation::{BootSigns, ConsolePhrase};
 use crate::settings::Signature;
 
 const MAX_BYTES: usize = 256 * 1024;
 /// The first thing that a firmware or a kernel prints.
 const BOOT_MARKS: [&str; 3] = ["SeaBIOS (version", "] Linux version ", "] Booting Linux on "];
+
+const BOOTED: [&str; 4] = ["login:", "Cloud-init v.", "Reached target Multi-User", "Reached target multi-user"];
+/// Ignition's, CirrOS's and cloud-init's words for a metadata service that answered.
+const FETCHED_METADATA: [&str; 4] =
+    ["GET result: OK", "successful after", "Datasource DataSourceOpenStack", "Datasource DataSourceEc2"];
 
 static BUILT_IN: LazyLock<Vec<Signature>> = LazyLock::new(|| {
     let file = File::from_str(include_str!("signatures.toml"), FileFormat::Toml);
@@ -20,10 +25,20 @@ static BUILT_IN: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         .expect("signatures.toml is valid")
 });
 
+fn latest_boot(log: &str) -> String {
+    let mut log = without_colours(&log[log.ceil_char_boundary(log.len().saturating_sub(MAX_BYTES))..]);
+    log.split_off(BOOT_MARKS.iter().filter_map(|mark| log.rfind(mark)).max().unwrap_or(0))
+}
+
+pub fn boot_signs(log: &str) -> BootSigns {
+    let boot = latest_boot(log);
+    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| boot.contains(phrase));
+    BootSigns { has_booted: has_any(&BOOTED), has_metadata: has_any(&FETCHED_METADATA) }
+}
+
 /// At most one sighting for each cause. The operator's signatures come first.
 pub fn scan(log: &str, operators: &[Signature]) -> Vec<ConsolePhrase> {
-    let log = without_colours(&log[log.ceil_char_boundary(log.len().saturating_sub(MAX_BYTES))..]);
-    let boot = &log[BOOT_MARKS.iter().filter_map(|mark| log.rfind(mark)).max().unwrap_or(0)..];
+    let boot = latest_boot(log);
     let mut sightings: Vec<ConsolePhrase> = Vec::new();
     for signature in operators.iter().chain(BUILT_IN.iter()) {
         let Some(last) = boot.rfind(&signature.phrase) else { continue };
@@ -74,6 +89,21 @@ mod tests {
         assert_eq!(causes(attempt), []);
         assert_eq!(causes(&attempt.repeat(8)), [GuestNetworkFailed]);
         assert_eq!(causes(&format!("{}ignition[7]: GET result: OK\n", attempt.repeat(8))), []);
+    }
+
+    #[test]
+    fn a_guest_that_gave_up_on_its_metadata_boots_on_and_has_not_recovered() {
+        let warning = "No active metadata service found\nCloud-init v. 23 running 'modules:final'\n";
+        assert_eq!(causes(warning), []);
+        for gave_up in [
+            &format!("{warning}Cloud-init v. 23 finished. Datasource DataSourceNone."),
+            "failed to read iid from metadata. tried 20",
+            "Ignition: no config provided by user",
+        ] {
+            let log = format!("{gave_up}\nguest login: ");
+            assert_eq!(causes(&log), [GuestNetworkFailed], "{gave_up}");
+            assert_eq!(boot_signs(&log), BootSigns { has_booted: true, has_metadata: false });
+        }
     }
 
     #[test]

@@ -69,6 +69,7 @@ pub fn wait(resource: &Resource, properties: Properties) -> Wait {
         Some(Kind::RemoteStack) => {
             Wait { timeout_seconds: properties.timeout.map(|minutes| minutes.saturating_mul(60)), ..wait }
         }
+        Some(Kind::Volume) => Wait { object_id: properties.object_id, server_id: properties.server, ..wait },
         _ => Wait { object_id: properties.object_id, ..wait },
     }
 }

@@ -1,7 +1,10 @@
 //! Gathers the evidence about what a stack waits for. A read that fails keeps its last value, and is noted.
 
+mod conditions;
+mod inside;
 mod network;
 mod replaced;
+mod senders;
 mod shared;
 mod subnets;
 
@@ -9,13 +12,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 pub(super) use self::shared::SharedReads;
+use super::access_log::Request;
 use super::sample::Located;
-use super::{Gaps, Watcher, console, each};
-use crate::cloud::heat::{Listed, StackRef};
+use super::{Gaps, Watcher, each};
+use crate::cloud::heat::{Listed, Metadata, StackRef};
 use crate::cloud::octavia::Octavia;
-use crate::cloud::{Result, cinder, if_found, nova};
+use crate::cloud::{Result, cinder, if_found, neutron, nova};
 use crate::model::observation::{
-    Agent, Branch, CallbackRoute, Deployment, Guest, NovaServer, Observation, Origin, Resource, Wait,
+    Branch, CallbackRoute, Deployment, Guest, NovaServer, Observation, Origin, Resource, Wait,
 };
 use crate::model::report::Kind;
 use crate::model::status::Status;
@@ -27,6 +31,8 @@ struct Awaited {
     deploys: bool,
     /// Any signal, a deployment's or a wait condition's.
     signals: bool,
+    /// Nova is to attach a volume to it, or detach one.
+    attachment: bool,
 }
 
 /// What is known when the evidence is gathered.
@@ -61,12 +67,13 @@ impl Watcher {
             if observation.earlier.is_none() {
                 observation.evidence.guests.clear();
             }
+            self.note_guests(observation);
             return;
         }
         let reader = EvidenceReader { watcher: self, observation, row, by_physical_id, reread_heat };
         let (mut waits, guests) = reader.gather(&blockers, gaps).await;
-        let is_for_signals = blockers.iter().any(|(_, resource)| awaits_signal(resource));
-        let origins = origins(observation, waits.values(), guests.values());
+        let is_for_signals = blockers.iter().any(|(_, resource)| resource.kind().waits_on_guest());
+        let mut origins = origins(observation, waits.values(), guests.values());
         observation.run.root.change_each(&mut |branch| {
             for resource in &mut branch.resources {
                 if let Some(wait) = waits.remove(&(branch.id.clone(), resource.name.clone())) {
@@ -83,15 +90,21 @@ impl Watcher {
             evidence.catalog = token.catalog.clone();
             if self.settings.evidence.probe {
                 evidence.probes = self.probe(&token, &origins).await;
+                let heats = token.catalog.iter().filter(|it| it.service == "orchestration" && it.interface == "public");
+                origins.extend(heats.filter(|heat| heat.region == token.region).map(|heat| heat.origin.clone()));
+                evidence.private_cas = self.private_cas(&token, &origins, &evidence.probes).await;
+                if !observation.stack.parameters.labels.as_ref().is_some_and(|labels| labels.verifies_ca) {
+                    for origin in &evidence.private_cas {
+                        gaps.add(&format!("whether the guest trusts {origin}"), "its certificate is from a private CA");
+                    }
+                }
             } else {
                 gaps.add("Heat's and Keystone's public endpoints", "evidence.probe is off");
             }
         }
+        self.note_guests(observation);
+        self.add_other_guests(observation);
     }
-}
-
-fn awaits_signal(resource: &Resource) -> bool {
-    matches!(resource.kind(), Kind::SoftwareDeployment | Kind::WaitCondition)
 }
 
 /// Every address that the stack's guests were given.
@@ -100,10 +113,7 @@ fn origins<'a>(
     waits: impl Iterator<Item = &'a Wait>,
     guests: impl Iterator<Item = &'a Guest>,
 ) -> Vec<Origin> {
-    let polls = guests.filter_map(|guest| match &guest.agent {
-        Some(Agent::Polls(way)) => Some(way),
-        _ => None,
-    });
+    let polls = guests.filter_map(Guest::polling);
     let given = waits.filter_map(|wait| wait.way_back.as_ref()).chain(polls).flat_map(|way| &way.callbacks);
     given
         .map(|callback| callback.origin.clone())
@@ -118,18 +128,20 @@ impl<'a> EvidenceReader<'a> {
         blockers: &[Located<'a>],
         gaps: &mut Gaps,
     ) -> (HashMap<(Text, Text), Wait>, BTreeMap<Text, Guest>) {
-        let mut waits: Vec<Wait> = Vec::new();
-        for (wait, more) in each(blockers.iter().map(|&found| self.wait(found)).collect()).await {
+        let (mut waits, mut signals) = (Vec::new(), Vec::new());
+        for (wait, its_signals, more) in each(blockers.iter().map(|&found| self.wait(found)).collect()).await {
             waits.push(wait);
+            signals.push(its_signals);
             gaps.join(more);
         }
         let mut servers: BTreeMap<Text, Awaited> = BTreeMap::new();
         for ((_, resource), wait) in blockers.iter().zip(&waits) {
             let id = if resource.kind() == Kind::Server { &resource.physical_id } else { &wait.server_id };
-            if let Some(id) = id {
+            for id in id.iter().chain(wait.senders.iter().map(|sender| &sender.id)) {
                 let awaited = servers.entry(id.clone()).or_default();
                 awaited.deploys |= resource.kind() == Kind::SoftwareDeployment;
-                awaited.signals |= awaits_signal(resource);
+                awaited.signals |= resource.kind().waits_on_guest();
+                awaited.attachment |= resource.kind() == Kind::Volume;
             }
         }
         let mut guests = BTreeMap::new();
@@ -137,6 +149,9 @@ impl<'a> EvidenceReader<'a> {
         for (id, (guest, more)) in servers.keys().zip(each(reads).await) {
             guests.insert(id.clone(), guest);
             gaps.join(more);
+        }
+        for (wait, signals) in waits.iter_mut().zip(signals) {
+            conditions::match_signals(wait, signals.as_ref(), &guests);
         }
         let reads =
             blockers.iter().zip(&waits).map(|(&(_, resource), wait)| self.way_back(resource, wait, &guests)).collect();
@@ -162,11 +177,11 @@ impl<'a> EvidenceReader<'a> {
         (keys.zip(waits).filter(|(_, wait)| *wait != Wait::default()).collect(), guests)
     }
 
-    async fn wait(&self, (branch, resource): Located<'a>) -> (Wait, Gaps) {
+    async fn wait(&self, (branch, resource): Located<'a>) -> (Wait, Option<Metadata>, Gaps) {
         let mut gaps = Gaps::default();
         let cloud = &self.watcher.cloud;
         let mut wait = resource.wait.as_deref().cloned().unwrap_or_default();
-        if resource.wait.is_none() && (awaits_signal(resource) || resource.kind() == Kind::Delay) {
+        if resource.wait.is_none() && (resource.kind().waits_on_guest() || resource.kind() == Kind::Delay) {
             let why = if resource.name.is_ascii() {
                 "Heat did not show its event"
             } else {
@@ -175,16 +190,25 @@ impl<'a> EvidenceReader<'a> {
             gaps.add(&format!("the properties of {}", resource.name), why);
         }
         let own_id = resource.physical_id.as_ref();
+        let mut signals = None;
         let object = match resource.kind() {
             Kind::WaitCondition => {
-                self.count_signals(branch, &mut wait, &mut gaps).await;
-                self.note_unknown_address(&wait, &mut gaps);
+                signals = Box::pin(self.read_condition(branch, &mut wait, &mut gaps)).await;
                 None
             }
-            Kind::SoftwareDeployment if wait.server_id.is_none() => {
-                wait.server_id = self.server_by_record(branch, own_id, &mut gaps).await;
+            Kind::SoftwareDeployment => {
+                if wait.server_id.is_none() {
+                    wait.server_id = self.server_by_record(branch, own_id, &mut gaps).await;
+                }
+                wait.signal_refused = self.watcher.refused_signal(&branch.id, &resource.name).await;
                 None
             }
+            Kind::Other => match neutron::collection_of(resource.real_type()).zip(own_id) {
+                Some((collection, id)) => {
+                    gaps.take("its state in Neutron", neutron::status(cloud, collection, id).await).flatten()
+                }
+                None => None,
+            },
             Kind::Volume => match wait.object_id.as_ref().or(own_id) {
                 Some(id) => gaps.take("the volume", cinder::volume_status(cloud, id).await),
                 None => None,
@@ -204,44 +228,7 @@ impl<'a> EvidenceReader<'a> {
             _ => None,
         };
         wait.object_status = object.or(wait.object_status);
-        (wait, gaps)
-    }
-
-    async fn count_signals(&self, branch: &'a Branch, wait: &mut Wait, gaps: &mut Gaps) {
-        const WHAT: &str = "the signals so far";
-        let by_name = |name: &Text| Some((branch, branch.resources.iter().find(|other| other.name == *name)?));
-        let handle = wait
-            .handle
-            .as_ref()
-            .and_then(|handle| self.by_physical_id.get(handle).copied().or_else(|| by_name(handle)));
-        let Some((home, handle)) = handle.filter(|(_, handle)| !handle.real_type().contains("Swift")) else {
-            return gaps.add(WHAT, "they are kept in Swift, or in another stack");
-        };
-        let metadata = gaps.take(WHAT, self.watcher.heat().metadata(&home.into(), &handle.name).await);
-        wait.signals_received = metadata.map(|metadata| metadata.successes()).or(wait.signals_received);
-        // The server that was given the handle is the one expected to signal, directly or through its user data.
-        let users = |used: &'a Resource| home.resources.iter().filter(|other| used.required_by.contains(&other.name));
-        let near = users(handle).chain(
-            users(handle)
-                .filter(|user| user.real_type().ends_with("Config") || user.real_type().ends_with("Mime"))
-                .flat_map(users),
-        );
-        wait.server_id =
-            the_only(near.filter(|user| user.kind() == Kind::Server)).and_then(|server| server.physical_id.clone());
-        if wait.server_id.is_some() && wait.way_back.is_none() {
-            wait.way_back = Some(CallbackRoute::of_native_handle());
-        }
-    }
-
-    fn note_unknown_address(&self, wait: &Wait, gaps: &mut Gaps) {
-        let (Some(way), Some(token)) = (&wait.way_back, self.watcher.cloud.current_token()) else { return };
-        if let [public, internal] = way.heat_endpoints(&token.catalog, &self.observation.stack.region)[..]
-            && wait.signals_received.unwrap_or(0) == 0
-        {
-            let (public, internal) = (&public.origin, &internal.origin);
-            let why = format!("heat.conf's [clients_heat] endpoint_type makes it {public} or {internal}");
-            gaps.add("the handle's address", why);
-        }
+        (wait, signals, gaps)
     }
 
     /// For a deployment whose event cannot be read: the server beside it that has its record.
@@ -270,7 +257,7 @@ impl<'a> EvidenceReader<'a> {
         }
     }
 
-    async fn guest(&self, id: &Text, Awaited { deploys, signals }: Awaited) -> (Guest, Gaps) {
+    async fn guest(&self, id: &Text, Awaited { deploys, signals, attachment }: Awaited) -> (Guest, Gaps) {
         let (cloud, heat) = (&self.watcher.cloud, self.watcher.heat());
         let mut gaps = Gaps::default();
         let mut guest = self.observation.evidence.guests.get(id).map(|known| Guest::clone(known)).unwrap_or_default();
@@ -296,6 +283,9 @@ impl<'a> EvidenceReader<'a> {
                     .and_then(|before| before.last_action),
                 ..server
             });
+        }
+        if let Some(server) = guest.nova.as_mut().filter(|_| attachment) {
+            server.is_locked = gaps.take("the server's lock", nova::is_locked(cloud, id).await).unwrap_or(false);
         }
         self.look_at_host(&mut guest, &mut gaps).await;
         if let Some(metadata) = metadata.and_then(|read| gaps.take("the agent's set-up", read)) {
@@ -324,23 +314,28 @@ impl<'a> EvidenceReader<'a> {
         }
         self.find_last_transport(&mut guest, &mut gaps).await;
         if signals {
-            self.look_inside(id, &mut guest, &mut gaps).await;
+            guest.signalled = home.and_then(|home| self.condition_completed_by(home));
+            Box::pin(self.look_inside(id, &mut guest, &mut gaps)).await;
         }
         if deploys {
-            let poller = self
-                .row
-                .guest_project_id
-                .as_ref()
-                .zip(home)
-                .map(|(project, (branch, server))| (project, &branch.id, &server.name));
-            guest.calls = self.watcher.agent_calls(poller, guest.agent.as_ref(), &mut gaps).await.or(guest.calls);
+            guest.calls = self.watcher.agent_calls(self.poll_of(&guest, home), &mut gaps).await.or(guest.calls);
             self.note_uncounted_polls(&guest, &mut gaps);
         }
         (guest, gaps)
     }
 
+    /// How the access log knows this guest's agent.
+    fn poll_of(&self, guest: &Guest, home: Option<Located>) -> Option<Request> {
+        let (way, (branch, server)) = (guest.polling()?, home?);
+        if way.uses_catalog {
+            Some(Request::Poll(self.row.guest_project_id.clone()?, branch.id.clone(), server.name.clone()))
+        } else {
+            way.access_key.map(Request::CfnPoll)
+        }
+    }
+
     async fn find_last_transport(&self, guest: &mut Guest, gaps: &mut Gaps) {
-        let Some(config_id) = last_answer(&guest.deployments).map(|answer| answer.config_id.clone()) else { return };
+        let Some(config_id) = guest.last_answer().map(|answer| answer.config_id.clone()) else { return };
         if guest.answered_config_id.as_ref() == Some(&config_id) {
             return;
         }
@@ -380,26 +375,6 @@ impl<'a> EvidenceReader<'a> {
         }
         if guest.host_down.is_some_and(|down| down.are_all_down) {
             gaps.add(WHAT, "Nova counts every one as down; check nova-conductor and the message broker");
-        }
-    }
-
-    async fn look_inside(&self, id: &Text, guest: &mut Guest, gaps: &mut Gaps) {
-        let (cloud, settings) = (&self.watcher.cloud, &self.watcher.settings.evidence);
-        let Some(server) = &mut guest.nova else { return };
-        if server.status != "ACTIVE" {
-            if let Some(action) = gaps.take("the server's actions", nova::last_action(cloud, id).await) {
-                server.last_action = action;
-            }
-        } else if !settings.console {
-            gaps.add("the console log", "evidence.console is off");
-        } else if guest.host_down.is_some() {
-            // Nova would wait for the host until the request timed out.
-            gaps.add("the console log", "its compute host is down");
-        } else if let Some(log) = gaps.take("the console log", nova::console(cloud, id).await) {
-            if log.trim().is_empty() {
-                gaps.add("the console log", "it is empty");
-            }
-            guest.console = console::scan(&log, &settings.signature);
         }
     }
 }

@@ -10,6 +10,7 @@ mod guests;
 pub mod listing;
 pub mod lookup;
 mod nesting;
+mod others;
 mod pauses;
 mod refresh;
 mod replay;
@@ -40,6 +41,8 @@ pub struct Watcher {
     caches: Caches,
     /// It reads each stack again and again, so of a large group it reads only a sample each time.
     takes_samples: bool,
+    /// It reads one stack once, so it waits a moment to see whether a guest is still downloading.
+    pub reads_traffic_twice: bool,
 }
 
 /// How much of a stack a walk reads.
@@ -80,7 +83,7 @@ pub enum Content {
 
 impl Watcher {
     pub fn new(cloud: Arc<Cloud>, settings: Arc<Settings>) -> Self {
-        Self { caches: Caches::new(&settings), cloud, settings, takes_samples: false }
+        Self { caches: Caches::new(&settings), cloud, settings, takes_samples: false, reads_traffic_twice: false }
     }
 
     pub fn for_daemon(cloud: Arc<Cloud>, settings: Arc<Settings>) -> Self {

@@ -220,7 +220,8 @@ class Scene:
         for stack in [*teachers, *stacks.values()]:
             daemon.wait_verdict(stack.id, "progressing", "stalled", "at_risk", "overdue", "abandoned")
         daemon.wait_verdict(stacks["timed-out"].time_out().id, "timed_out")
-        daemon.wait_verdict(stacks["failed"].fail().id, "failed")
+        # With an error of no known class it keeps the cause that it stalled with, which the others share.
+        daemon.wait_verdict(stacks["failed"].fail(reason="InternalError: resources.deployment").id, "failed")
         for stack in teachers:
             daemon.wait_verdict(stack.finish().id, "completed")
         stacks |= {"completed": teachers[0], "healthy": sim.stack("healthy", timeout=600)}

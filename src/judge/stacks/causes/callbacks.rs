@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{BlockerContext, cause, openstack, traffic};
 use crate::model::cause::Confidence::Likely;
 use crate::model::cause::{Cause, CauseId};
-use crate::model::observation::{Agent, Callback, CallbackRoute, Endpoint, Exit, Origin, Subnet};
+use crate::model::observation::{Callback, CallbackRoute, Endpoint, Exit, Guest, Origin, Subnet};
 use crate::text::{Text, shell_word};
 
 /// A site's own resolver may have a public address too, so only the well-known services count.
@@ -37,8 +37,16 @@ pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
     causes
 }
 
+/// No poll could have come, so a log without one says nothing more of the agent.
+pub(super) fn stops_polls(about: &BlockerContext, fault: &Cause) -> bool {
+    let polling = about.guest.and_then(Guest::polling).filter(|way| !way.uses_catalog);
+    let mut polled_urls = polling.into_iter().flat_map(|way| &way.callbacks).map(given);
+    fault.id == CauseId::CallbackServiceDown || polled_urls.any(|url| fault.evidence.iter().any(|line| **line == url))
+}
+
 fn faults(about: &BlockerContext, callback: &Callback) -> Vec<Cause> {
-    let mut causes = vec![loopback(about, callback), internal_endpoint(about, callback), failed_probe(about, callback)];
+    let probed = failed_probe(about, callback).or_else(|| private_ca(about, callback));
+    let mut causes = vec![loopback(about, callback), internal_endpoint(about, callback), probed];
     if is_called_directly(about, callback) {
         causes.extend([
             unresolvable(about, callback),
@@ -76,14 +84,19 @@ fn unproven_ways<'a>(about: &BlockerContext<'a>) -> Vec<&'a CallbackRoute> {
     let answered_by = about.last_answer().and(about.guest).and_then(|guest| guest.answered_by.as_ref());
     let has_polled = about.has_polled();
     let has_signals = about.wait.and_then(|wait| wait.signals_received).is_some_and(|received| received > 0);
+    let polling = about.guest.and_then(Guest::polling);
+    let is_where_it_polls = |way: &CallbackRoute| match polling.filter(|polling| !polling.uses_catalog) {
+        Some(polling) => {
+            let is_polled = |given: &Callback| polling.callbacks.iter().any(|polled| polled.origin == given.origin);
+            !way.uses_catalog && way.callbacks.iter().all(is_polled)
+        }
+        None => way.uses_catalog,
+    };
     let signal = about
         .wait
         .and_then(|wait| wait.way_back.as_ref())
-        .filter(|way| !(has_signals || answered_by == Some(&way.transport) || (has_polled && way.uses_catalog)));
-    let poll = match about.guest.and_then(|guest| guest.agent.as_ref()) {
-        Some(Agent::Polls(way)) if about.last_answer().is_none() && !has_polled && !has_signals => Some(way),
-        _ => None,
-    };
+        .filter(|way| !(has_signals || answered_by == Some(&way.transport) || (has_polled && is_where_it_polls(way))));
+    let poll = polling.filter(|_| about.last_answer().is_none() && !has_polled && !has_signals);
     poll.into_iter().chain(signal).collect()
 }
 
@@ -102,10 +115,7 @@ fn service_of<'a>(about: &BlockerContext<'a>, callback: &Callback) -> Option<&'a
         return Some("container-infra");
     }
     // What is left is a signed URL, of heat-api-cfn or of Swift.
-    let poll = about.guest.and_then(|guest| match &guest.agent {
-        Some(Agent::Polls(way)) => Some(way),
-        _ => None,
-    });
+    let poll = about.guest.and_then(Guest::polling);
     let mut ways = about.wait.and_then(|wait| wait.way_back.as_ref()).into_iter().chain(poll);
     let transport = &ways.find(|way| way.callbacks.contains(callback))?.transport;
     let written = about.waiting.resource.real_type();
@@ -301,4 +311,17 @@ fn failed_probe(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
     let summary = format!("{}, which the guest must call, {what}.", probe.origin);
     let next = format!("curl -v {}", shell_word(&format!("{}/", probe.origin)));
     Some(cause(id, Likely, summary, vec![probe.detail.to_string(), given(callback)], next))
+}
+
+/// Magnum hides `openstack_ca`, so a cluster that was given the CA looks the same. One guest that got through clears it.
+fn private_ca(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+    let (observation, origin) = (about.context.observation, &callback.origin);
+    let verifies = observation.stack.parameters.labels.as_ref().is_some_and(|labels| labels.verifies_ca);
+    let is_trusted = about.context.has_deployed || about.blocker.others_answered_at.is_some();
+    (verifies && !is_trusted && observation.evidence.private_cas.contains(origin)).then(|| {
+        let summary =
+            format!("{origin} has a certificate from a private CA, which the guest trusts only if it was given it.");
+        let evidence = vec!["no public CA vouches for it, and parameter verify_ca is true".to_owned(), given(callback)];
+        cause(CauseId::CallbackTls, Likely, summary, evidence, format!("curl -v {}", shell_word(&format!("{origin}/"))))
+    })
 }

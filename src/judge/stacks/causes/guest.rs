@@ -5,13 +5,15 @@ use std::time::Duration;
 use super::{BlockerContext, cause, openstack};
 use crate::model::cause::Confidence::{Likely, Observed};
 use crate::model::cause::{Cause, CauseId};
-use crate::model::observation::{Agent, ConsolePhrase, Guest};
+use crate::model::observation::{Agent, ConsolePhrase, Guest, SILENT_AFTER, Traffic};
 use crate::model::report::Kind;
-use crate::model::status::{Action, Status};
+use crate::model::status::Status;
 use crate::text::shell_word;
 
 const NOT_RUNNING: [&str; 9] =
     ["SHUTOFF", "ERROR", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "DELETED", "RESCUE"];
+/// Bytes a second. A busy network's broadcasts stay below this.
+const DOWNLOADS_FROM: u64 = 32 << 10;
 /// A host reports every 10 s, so it may have lived a little longer than its last report.
 const OUTLIVES_REPORT_BY: Duration = Duration::from_secs(60);
 
@@ -22,10 +24,59 @@ pub(super) fn is_about_guest(id: CauseId) -> bool {
 pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
     let Some(guest) = about.guest else { return Vec::new() };
     let sightings = guest.console.iter().filter_map(|sighting| on_console(about, sighting));
-    not_running(about, guest).into_iter().chain(not_configured(about, guest)).chain(sightings).collect()
+    not_running(about, guest)
+        .into_iter()
+        .chain(not_configured(about, guest))
+        .chain(sightings)
+        .chain(by_traffic(about, guest))
+        .collect()
 }
 
-fn not_running(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
+/// It has run for long enough to have asked for an address, and its interfaces have sent nothing.
+pub(super) fn has_sent_nothing(about: &BlockerContext, guest: &Guest) -> bool {
+    // An interface with no counters, such as an SR-IOV one, may be carrying it all.
+    let is_mute = |traffic: Traffic| {
+        traffic.sent_packets == 0
+            && traffic.interfaces >= guest.ports.len()
+            && traffic.at.since(about.waiting.since) >= SILENT_AFTER
+    };
+    guest.is_silent() && about.is_new_server() && guest.traffic.is_some_and(is_mute)
+}
+
+fn by_traffic(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
+    let (traffic, name) = (guest.traffic?, about.server_name());
+    let (id, summary) = if has_sent_nothing(about, guest) && !guest.boot.has_booted {
+        (
+            CauseId::GuestBootFailed,
+            format!("Server {name} has not sent one packet: it did not boot, or has no network."),
+        )
+    } else if has_sent_nothing(about, guest) {
+        (CauseId::GuestNetworkFailed, format!("Server {name} has booted, but has not sent one packet."))
+    } else {
+        let is_downloading = traffic.is_more_than_a_boots() && about.is_new_server();
+        let rate = traffic.bytes_per_second.filter(|&rate| is_downloading && rate >= DOWNLOADS_FROM)?;
+        let summary =
+            format!("Server {name} still receives {}/s, so it may be pulling images or packages.", bytes(rate));
+        (CauseId::GuestStillDownloading, summary)
+    };
+    Some(cause(
+        id,
+        Likely,
+        summary,
+        vec![counters(traffic)],
+        openstack("console log show --lines 200", about.server_id()),
+    ))
+}
+
+pub(super) fn counters(traffic: Traffic) -> String {
+    format!("it has sent {} packets and received {}", traffic.sent_packets, bytes(traffic.received_bytes))
+}
+
+fn bytes(count: u64) -> String {
+    if count < 10 << 20 { format!("{} KiB", count >> 10) } else { format!("{} MiB", count >> 20) }
+}
+
+pub(super) fn not_running(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
     let name = about.server_name();
     // What was done to a server after the action ended is not why it ended.
     let changed_at = guest.nova.as_ref().and_then(|nova| Some(nova.last_action.as_ref()?.1));
@@ -70,7 +121,7 @@ pub(super) fn host_down(about: &BlockerContext) -> Option<Cause> {
     {
         return None;
     }
-    let (confidence, consequence) = if about.waiting.kind == Kind::Server {
+    let (confidence, consequence) = if matches!(about.waiting.kind, Kind::Server | Kind::Volume) {
         if about.waiting.resource.status != Status::InProgress && !about.was_cut_short() {
             return None;
         }
@@ -118,7 +169,7 @@ fn not_configured(about: &BlockerContext, guest: &Guest) -> Option<Cause> {
 
 fn on_console(about: &BlockerContext, sighting: &ConsolePhrase) -> Option<Cause> {
     // After the first boot the console's text may be months old. Only a boot that died still tells us something.
-    let is_first_boot = about.context.run.action == Action::Create;
+    let is_first_boot = about.is_new_server();
     let has_got_through = about.last_answer().is_some() || about.guest?.calls.is_some_and(|calls| calls.last.is_some());
     let (confidence, what) = match sighting.cause {
         CauseId::GuestBootFailed => (Observed, "did not boot"),

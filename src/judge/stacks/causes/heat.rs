@@ -7,14 +7,39 @@ use crate::judge::stacks::engines::{ACTS_WITHIN, Sign};
 use crate::model::cause::Confidence::{Likely, Observed};
 use crate::model::cause::{Cause, CauseId};
 use crate::model::report::{Blocker, Kind, Verdict};
-use crate::model::status::Status;
+use crate::model::status::{Action, Status};
 use crate::model::wording::span;
 use crate::time::Time;
 
+/// Those of two engines.
+const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(2);
 const LIST_ENGINES: &str = "openstack orchestration service list";
 
 pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
-    [hook(about), signal_unnoticed(about), pause_outlasted(about), cannot_fit(about)].into_iter().flatten().collect()
+    let causes =
+        [hook(about), signal_unnoticed(about), pause_outlasted(about), earlier_action(about), cannot_fit(about)];
+    causes.into_iter().flatten().collect()
+}
+
+/// Convergence lets a new action begin while the last one's work goes on, and makes it wait for that.
+fn earlier_action(about: &BlockerContext) -> Option<Cause> {
+    let (resource, run) = (about.waiting.resource, about.context.run);
+    let began = resource.began_at.filter(|&began| run.started_at.since(began) > CLOCKS_DIFFER_BY)?;
+    let is_held = resource.status == Status::InProgress && run.action != Action::Create && about.blocker.hook.is_none();
+    is_held.then(|| {
+        let summary = format!(
+            "An earlier action's {} of it is still under way, and this {} must wait for that.",
+            resource.action, run.action
+        );
+        let evidence = vec![format!("it began at {began}, and this action at {}", run.started_at)];
+        cause(
+            CauseId::EarlierActionRunning,
+            Observed,
+            summary,
+            evidence,
+            openstack("stack event list", &about.waiting.branch.id),
+        )
+    })
 }
 
 fn hook(about: &BlockerContext) -> Option<Cause> {
@@ -98,6 +123,40 @@ impl RunContext<'_> {
             ),
         };
         Cause { blockers: blockers.iter().map(|blocker| blocker.path.clone()).collect(), ..cause }
+    }
+
+    /// With no history: it is still getting on as its time runs out, or a signal came just too late.
+    pub fn ran_out_while_moving(&self, blockers: &[Blocker], deadline: Time, verdict: Verdict) -> Option<Cause> {
+        let timeout = deadline.since(self.run.started_at);
+        let has_timed_out = verdict == Verdict::TimedOut && self.now + ACTS_WITHIN >= deadline;
+        let has_more_to_do =
+            self.run.is_running() && self.now < deadline && blockers.iter().any(|it| !it.holds_up.is_empty());
+        let stretch_began = deadline - timeout / if has_timed_out { 10 } else { 5 };
+        if !has_timed_out && (!has_more_to_do || self.now < stretch_began) {
+            return None;
+        }
+        let (mut last_done, mut late_signal) = (None, None);
+        self.run.root.visit(&mut |place| match place.resource.ended_at.filter(|_| place.resource.is_complete()) {
+            Some(at) if at > self.now && place.resource.was_answered() => late_signal = Some((at, place.path())),
+            Some(at) if at <= self.now => last_done = last_done.max(Some(at)),
+            _ => {}
+        });
+        let are_all_young = !blockers.is_empty() && blockers.iter().all(|blocker| blocker.since >= stretch_began);
+        let (confidence, summary, evidence) = match (late_signal.filter(|_| has_timed_out), last_done) {
+            (Some((at, path)), _) => {
+                let summary =
+                    format!("The signal came {} after the timeout of {}.", span(at.since(self.now)), span(timeout));
+                (Observed, summary, format!("{path} was answered at {at}"))
+            }
+            (None, Some(at)) if at >= stretch_began && are_all_young => {
+                let was =
+                    if has_timed_out { "was still moving when it ran" } else { "is still moving, and is running" };
+                let summary = format!("Nothing is stuck: the stack {was} out of its {}.", span(timeout));
+                (Likely, summary, format!("a resource completed {} before the deadline", span(deadline.since(at))))
+            }
+            _ => return None,
+        };
+        Some(too_short(self, confidence, summary, evidence))
     }
 
     /// The causes that belong to no one blocker. `idle_since` is None where a pause may explain the silence.

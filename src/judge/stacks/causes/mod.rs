@@ -2,22 +2,29 @@
 
 mod agent;
 mod callbacks;
+mod checkpoints;
+mod failures;
 mod guest;
 mod heat;
+mod magnum;
+mod others;
 mod services;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_of_guests;
 mod traffic;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+pub use self::failures::list_failures;
 use super::blockers::Waiting;
 use crate::model::cause::{Cause, CauseId, Confidence};
-use crate::model::observation::{Deployment, Guest, Observation, Run, Wait};
+use crate::model::observation::{Deployment, Guest, Observation, Resource, Run, Wait};
 use crate::model::reason::Ending;
 use crate::model::report::{Blocker, Kind};
-use crate::model::status::Status;
-use crate::model::wording;
+use crate::model::status::{Action, Status};
 use crate::text::{Text, shell_word};
 use crate::time::Time;
 
@@ -38,6 +45,7 @@ struct BlockerContext<'a> {
     waiting: &'a Waiting<'a>,
     blocker: &'a Blocker,
     wait: Option<&'a Wait>,
+    server_id: Option<&'a Text>,
     guest: Option<&'a Guest>,
 }
 
@@ -45,28 +53,69 @@ impl<'a> RunContext<'a> {
     pub fn new(observation: &'a Observation, run: &'a Run, now: Time) -> Self {
         let mut has_deployed = false;
         run.root.visit(&mut |place| {
-            let resource = place.resource;
-            // One that is not for this action completes without ever getting an id.
-            has_deployed |=
-                resource.is_complete() && resource.physical_id.is_some() && resource.kind() == Kind::SoftwareDeployment;
+            has_deployed |= place.resource.was_answered() && place.resource.kind() == Kind::SoftwareDeployment;
         });
         Self { observation, run, now, has_deployed }
     }
 
+    fn about<'b>(
+        &'b self,
+        waiting: &'b Waiting,
+        blocker: &'b Blocker,
+        server_id: Option<&'b Text>,
+    ) -> BlockerContext<'b> {
+        let guest = server_id.and_then(|id| self.observation.evidence.guests.get(id)).map(Box::as_ref);
+        BlockerContext { context: self, waiting, blocker, wait: waiting.resource.wait.as_deref(), server_id, guest }
+    }
+
+    /// Adds to the blocker what is known of its guest, and of others.
+    pub fn describe_guest(&self, waiting: &Waiting, blocker: &mut Blocker) {
+        if waiting.kind.waits_on_guest() {
+            let about = self.about(waiting, blocker, waiting.server_id());
+            (blocker.checkpoints, blocker.others_answered_at) = (checkpoints::of(&about), others::answered_at(&about));
+        }
+    }
+
     pub fn causes_of(&self, waiting: &Waiting, blocker: &Blocker) -> Vec<Cause> {
-        let guest = waiting.server_id().and_then(|id| self.observation.evidence.guests.get(id)).map(Box::as_ref);
-        let about = BlockerContext { context: self, waiting, blocker, wait: waiting.resource.wait.as_deref(), guest };
+        let about = self.about(waiting, blocker, waiting.server_id());
         let mut causes = heat::causes(&about);
-        causes.extend(services::service_slow(&about));
-        causes.extend(guest::host_down(&about));
+        causes.extend(failures::causes(&about));
+        causes.extend(services::causes(&about));
+        causes.extend(magnum::misconfigured(&about));
         if about.awaits_signal() {
-            causes.extend(guest::causes(&about));
-            causes.extend(callbacks::causes(&about));
-            let is_guest_broken = causes.iter().any(|cause| guest::is_about_guest(cause.id));
-            causes.extend(agent::causes(&about, is_guest_broken));
+            let refused = agent::signal_refused(&about);
+            let faults = if refused.is_none() { self.faults_of_senders(&about) } else { Vec::new() };
+            let is_explained = refused.is_some() || faults.iter().any(|cause| guest::is_about_guest(cause.id));
+            let cannot_poll = faults.iter().any(|fault| callbacks::stops_polls(&about, fault));
+            let of_agent = agent::causes(&about, is_explained).into_iter();
+            causes.extend(of_agent.filter(|cause| !(cannot_poll && cause.id == CauseId::AgentNeverCalled)));
+            causes.extend(others::no_guest_gets_through(&about).filter(|_| !is_explained));
+            causes.extend(refused.into_iter().chain(faults));
+        } else {
+            causes.extend(guest::host_down(&about));
         }
         for cause in &mut causes {
             cause.blockers.push(waiting.path.clone());
+        }
+        causes
+    }
+
+    /// A wait condition may wait for several guests.
+    fn faults_of_senders(&self, about: &BlockerContext) -> Vec<Cause> {
+        let faults = |about: &BlockerContext| -> Vec<Cause> {
+            guest::host_down(about).into_iter().chain(guest::causes(about)).chain(callbacks::causes(about)).collect()
+        };
+        let Some(wait) = about.wait.filter(|wait| wait.sender_count > 1) else { return faults(about) };
+        let needs_every_sender = wait.signals_expected >= Some(wait.sender_count);
+        let mut causes = Vec::new();
+        for sender in wait.senders.iter().filter(|sender| sender.signalled != Some(true)) {
+            // It may have signalled before its fault came, or the others may be enough.
+            let is_surely_awaited = needs_every_sender && sender.signalled == Some(false);
+            let found = faults(&self.about(about.waiting, about.blocker, Some(&sender.id)));
+            causes.extend(found.into_iter().map(|cause| match is_surely_awaited {
+                true => cause,
+                false => Cause { confidence: Confidence::Likely, ..cause },
+            }));
         }
         causes
     }
@@ -83,7 +132,7 @@ impl BlockerContext<'_> {
     fn awaits_signal(&self) -> bool {
         let resource = self.waiting.resource;
         let was_answered = resource.ending() == Some(Ending::Error);
-        matches!(self.waiting.kind, Kind::SoftwareDeployment | Kind::WaitCondition)
+        self.waiting.kind.waits_on_guest()
             && resource.status != Status::Complete
             && !was_answered
             && !self.record().is_some_and(|record| record.answered)
@@ -106,17 +155,35 @@ impl BlockerContext<'_> {
         self.guest.and_then(|guest| guest.calls?.last).is_some_and(|last| last >= self.context.run.started_at)
     }
 
-    fn server_id(&self) -> &str {
-        self.waiting.server_id().map_or("", Text::as_str)
+    /// This action made the server, so its console and its counters are those of a first boot.
+    fn is_new_server(&self) -> bool {
+        let run = self.context.run;
+        let is_made_now = |server: &Resource| {
+            server.physical_id.as_ref() == self.server_id
+                && server.action == Action::Create
+                && server.began_at >= Some(run.started_at)
+        };
+        run.action == Action::Create || self.waiting.branch.resources.iter().any(is_made_now)
     }
 
+    fn waited(&self) -> Duration {
+        self.context.now.since(self.waiting.since)
+    }
+
+    fn server_id(&self) -> &str {
+        self.server_id.map_or("", Text::as_str)
+    }
+
+    /// A name that only repeats the word "server" gives way to the id.
     fn server_name(&self) -> &str {
-        self.blocker.server.as_ref().map_or(self.server_id(), |server| wording::server_name(server))
+        let name =
+            self.guest.and_then(|guest| guest.nova.as_ref().map(|nova| &nova.name).or(guest.resource_name.as_ref()));
+        name.filter(|name| !name.eq_ignore_ascii_case("server")).map_or(self.server_id(), Text::as_str)
     }
 }
 
 /// An `openstack` command. The argument may be a tenant's text, and must not be read as an option.
-fn openstack(verb: &str, argument: &str) -> String {
+pub fn openstack(verb: &str, argument: &str) -> String {
     let guard = if argument.starts_with('-') { "-- " } else { "" };
     format!("openstack {verb} {guard}{}", shell_word(argument))
 }
@@ -126,7 +193,7 @@ fn cause(id: CauseId, confidence: Confidence, summary: String, evidence: Vec<Str
     Cause { evidence, next: Some(Text::shared(&next)), ..Cause::new(id, confidence, &summary) }
 }
 
-/// One cause for each id, the surest first. The longest wait gives the wording, and the others add to the evidence.
+/// One cause for each id, the most telling first. The longest wait gives the wording, and the others add to the evidence.
 pub fn merge(found: Vec<Cause>) -> Vec<Cause> {
     let mut merged: BTreeMap<CauseId, Cause> = BTreeMap::new();
     for cause in found {
@@ -145,6 +212,10 @@ pub fn merge(found: Vec<Cause>) -> Vec<Cause> {
     let mut causes: Vec<Cause> = merged.into_values().collect();
     causes.iter_mut().for_each(|cause| cause.blockers.dedup());
     // Lost work makes every other cause moot, however well it is shown.
-    causes.sort_by_key(|cause| (cause.id != CauseId::HeatLostWork, cause.confidence, cause.id));
+    let is_lost = causes.iter().any(|cause| cause.id == CauseId::HeatLostWork);
+    causes.retain(|cause| !(is_lost && matches!(cause.id, CauseId::AgentNeverCalled | CauseId::NoGuestGetsThrough)));
+    // These only say who has not finished, and any other cause may say why.
+    let is_symptom = |id| matches!(id, CauseId::AgentNeverCalled | CauseId::SignalsPartial | CauseId::ServiceSlow);
+    causes.sort_by_key(|cause| (cause.id != CauseId::HeatLostWork, is_symptom(cause.id), cause.confidence, cause.id));
     causes
 }

@@ -7,19 +7,19 @@ use crate::model::observation::*;
 use crate::model::status::{Action, Status};
 use crate::testing::scenes::*;
 
-type Change<'a> = &'a dyn Fn(&mut Observation);
+pub(super) type Change<'a> = &'a dyn Fn(&mut Observation);
 
-fn origin(url: &str) -> Origin {
+pub(super) fn origin(url: &str) -> Origin {
     Origin::of(url).unwrap()
 }
 
-fn record(id: &str, answered: bool, minutes: u64) -> Deployment {
+pub(super) fn record(id: &str, answered: bool, minutes: u64) -> Deployment {
     let status = if answered { Status::Complete } else { Status::InProgress };
     Deployment { id: id.into(), config_id: "c".into(), status, answered, changed_at: at(minutes) }
 }
 
 /// A deployment that has waited from minute 2 on a sound guest, with no cause to be found.
-fn sound() -> Observation {
+pub(super) fn sound() -> Observation {
     let mut observation = running(vec![deployment("config", 2)]);
     let endpoint = |interface: &str, url| Endpoint {
         service: "orchestration".into(),
@@ -47,7 +47,7 @@ fn sound() -> Observation {
     observation
 }
 
-fn guest(observation: &mut Observation) -> &mut Guest {
+pub(super) fn guest(observation: &mut Observation) -> &mut Guest {
     observation.evidence.guests.get_mut("vm").unwrap()
 }
 
@@ -75,29 +75,30 @@ fn all_at(observation: &mut Observation, url: &str) {
     Arc::make_mut(&mut observation.evidence.catalog)[0].origin = origin(url);
 }
 
-fn has_polled(observation: &mut Observation) {
+pub(super) fn has_polled(observation: &mut Observation) {
     guest(observation).calls = Some(AgentCalls { last: Some(at(3)), ..AgentCalls::default() });
 }
 
-fn nova(observation: &mut Observation) -> &mut NovaServer {
+pub(super) fn nova(observation: &mut Observation) -> &mut NovaServer {
     guest(observation).nova.as_mut().unwrap()
 }
 
-fn wait(observation: &mut Observation) -> &mut Wait {
+pub(super) fn wait(observation: &mut Observation) -> &mut Wait {
     observation.run.root.resources[0].wait.as_mut().unwrap()
 }
 
-fn calls(observation: &mut Observation, url: &str) {
+pub(super) fn calls(observation: &mut Observation, url: &str) {
     let callbacks = vec![Callback { source: "deploy_auth_url".into(), origin: origin(url) }];
     wait(observation).way_back = Some(CallbackRoute {
         transport: "HEAT_SIGNAL".into(),
         callbacks,
         uses_catalog: true,
         region: Some("RegionOne".into()),
+        ..CallbackRoute::default()
     });
 }
 
-fn answered(observation: &mut Observation) {
+pub(super) fn answered(observation: &mut Observation) {
     guest(observation).deployments.push(record("first", true, 1));
     guest(observation).answered_by = Some("HEAT_SIGNAL".into());
 }
@@ -106,16 +107,16 @@ fn proxied(observation: &mut Observation) {
     observation.stack.parameters.has_proxy = true;
 }
 
-fn becomes(observation: &mut Observation, written_type: &str) {
+pub(super) fn becomes(observation: &mut Observation, written_type: &str) {
     observation.run.root.resources[0].written_type = written_type.into();
 }
 
-fn ids(observation: &Observation) -> Vec<CauseId> {
+pub(super) fn ids(observation: &Observation) -> Vec<CauseId> {
     report(observation, 5).causes.iter().map(|cause| cause.id).collect()
 }
 
 #[track_caller]
-fn check(id: CauseId, case: Change, near_misses: &[Change]) {
+pub(super) fn check(id: CauseId, case: Change, near_misses: &[Change]) {
     let mut observation = sound();
     assert_eq!(ids(&observation), []);
     case(&mut observation);
@@ -408,11 +409,17 @@ fn script_running() {
 
 #[test]
 fn queued_behind() {
-    check(
-        QueuedBehind,
-        &|o| guest(o).deployments.push(record("other", false, 1)),
-        &[&|o| guest(o).deployments[1].changed_at = at(3)],
-    );
+    let both_wait: Change = &|o| guest(o).deployments.push(record("other", false, 2));
+    let mut observation = sound();
+    both_wait(&mut observation);
+    assert_eq!(ids(&observation), [], "nothing shows that the agent lives");
+    has_polled(&mut observation);
+    assert_eq!(ids(&observation), [QueuedBehind, ScriptRunning], "either may be the one that runs");
+    let later: Change = &|o| {
+        has_polled(o);
+        guest(o).deployments.push(record("other", false, 0));
+    };
+    check(QueuedBehind, later, &[&|o| guest(o).deployments[1].changed_at = at(4)]);
 }
 
 #[test]

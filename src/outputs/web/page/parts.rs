@@ -106,6 +106,7 @@ pub fn cause(cause: &Cause, concerns: Option<String>) -> Markup {
             ul.evidence aria-label="Evidence" { @for fact in &cause.evidence { li { (fact) } } }
         }
         @if let Some(paths) = concerns { p.concerns { "Concerns " (paths) "." } }
+        p.fix { strong { "Fix: " } (wording::fix(cause.id)) }
         @if let Some(next) = &cause.next { (command("Next", next)) }
         @if let Some(mend) = &cause.mend { (command("Mend (makes a change)", mend)) }
     }

@@ -8,7 +8,7 @@ use super::frame::{Frame, Page};
 use super::parts::{self, Tone};
 use super::{chart, incidents};
 use crate::model::cause::Cause;
-use crate::model::report::{Blocker, Report, Verdict, family_size};
+use crate::model::report::{Blocker, NextStep, Report, Verdict, family_size};
 use crate::model::snapshot::Entry;
 use crate::model::wording;
 use crate::outputs::history::Incident;
@@ -38,7 +38,7 @@ pub fn page(frame: &Frame, id: &str, which: Which) -> Page {
         (summary(frame, report))
         .columns {
             @if !report.blockers.is_empty() { (blockers(frame, report)) }
-            @if report.verdict.is_stuck() || !report.causes.is_empty() || !report.unchecked.is_empty() {
+            @if !report.next.is_empty() || report.verdict.is_stuck() || !report.causes.is_empty() || !report.unchecked.is_empty() {
                 (causes(report))
             }
         }
@@ -165,6 +165,7 @@ fn blocker(frame: &Frame, report: &Report, family: &[&Blocker]) -> Markup {
                         @if *wording::server_name(server) != server.id { br; code.muted { (server.id) } }
                     }
                 }
+                @for (label, line) in wording::guest_lines(first, as_of) { dt { (label) } dd { (line) } }
                 @if let Some(reason) = &first.reason { dt { "Heat says" } dd { (reason) } }
                 @if let Some(error) = wording::last_error(first) { dt { "Last error" } dd { (error) } }
                 @if let Some(remote) = &first.remote_stack {
@@ -210,7 +211,20 @@ fn causes(report: &Report) -> Markup {
                 p.muted { "And " (report.causes.len() - MAX_CARDS) " more. The JSON report lists more." }
             }
             @if needs_cause && report.causes.is_empty() { p.card.muted { "No cause found." } }
+            (next_steps(report))
             (parts::unchecked(&report.unchecked))
+        }
+    }
+}
+
+fn next_steps(report: &Report) -> Markup {
+    let steps: Vec<&NextStep> = report.further_steps().collect();
+    html! {
+        @if !steps.is_empty() {
+            #next.card {
+                h3 { "What to run next" }
+                @for step in steps { p.muted { (step.why) } (parts::command("Run", &step.command)) }
+            }
         }
     }
 }

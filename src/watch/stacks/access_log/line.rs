@@ -1,16 +1,47 @@
 //! Reads one line of an access log.
 
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 use serde::Deserialize;
 
+use crate::cloud::heat::digest;
 use crate::text::Text;
 use crate::time::Time;
 
-/// The agent's project, its server's stack id and its server's resource name.
-pub type Poller = (Text, Text, Text);
+/// A day covers a log that is written in another time zone.
+const CLOCKS_DIFFER_BY: i64 = 86_400;
+
+/// What a guest asked of Heat.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Request {
+    /// A poll of heat-api: the agent's project, its server's stack id and its server's resource name.
+    Poll(Text, Text, Text),
+    /// A poll of heat-api-cfn, by the digest of its access key. Its stack's name would not do: projects share names.
+    CfnPoll(u64),
+    /// A signal to either: the stack's id and the resource's name.
+    Signal(Text, Text),
+}
+
+/// A log proves that no poll came only if it would have shown one.
+#[derive(Clone, Copy, Default)]
+pub struct Shows {
+    pub heat_api: bool,
+    /// With their queries, which heat-api-cfn's own log leaves out.
+    pub cfn_requests: bool,
+}
+
+impl Shows {
+    pub fn note(&mut self, line: &str) {
+        self.heat_api = self.heat_api || line.split("/v1/").skip(1).any(is_of_stacks);
+        self.cfn_requests = self.cfn_requests || line.contains("Action=") && line.contains("AWSAccessKeyId=");
+    }
+}
+
+fn is_of_stacks(path: &str) -> bool {
+    path.split_once('/').is_some_and(|(_project, rest)| rest.starts_with("stacks"))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -21,27 +52,27 @@ pub enum Outcome {
     Unreadable,
 }
 
-/// A line of oslo.log's JSON format.
+/// A line of oslo.log's JSON format, or of `journalctl -o json`.
 #[derive(Deserialize)]
 struct Record {
+    #[serde(alias = "MESSAGE")]
     message: String,
-    created: f64,
+    created: Option<f64>,
+    #[serde(rename = "__REALTIME_TIMESTAMP")]
+    microseconds: Option<String>,
 }
 
-/// Finds `GET …/v1/PROJECT/stacks/NAME/ID/resources/SERVER/metadata`.
-pub fn poll(line: &str) -> Option<(Poller, Outcome)> {
-    if !line.contains("/metadata") {
+pub fn request(line: &str) -> Option<(Request, Outcome)> {
+    if !["/metadata", "DescribeStackResource", "/signal", "/waitcondition"].iter().any(|mark| line.contains(mark)) {
         return None;
     }
     let record = serde_json::from_str::<Record>(line).ok();
-    let (before, request) = record.as_ref().map_or(line, |record| &record.message).split_once("GET ")?;
+    let message = record.as_ref().map_or(line, |record| &record.message);
+    let (at, method) =
+        ["GET ", "POST ", "PUT "].iter().filter_map(|method| Some((message.find(method)?, *method))).min()?;
+    let (before, request) = (&message[..at], &message[at + method.len()..]);
     let (target, after) = request.split_at(request.find([' ', '"', '\r', '\n']).unwrap_or(request.len()));
-    let mut segments = target.split('?').next()?.rsplit('/');
-    let ["metadata", server, "resources", stack, _, "stacks", project] =
-        [(); 7].map(|()| segments.next().unwrap_or_default())
-    else {
-        return None;
-    };
+    let request = identify(method == "GET ", target)?;
     let status = if before.ends_with("Processing request: ") {
         // Heat logs no status. It writes this once the token has passed, and at debug level once more before that.
         if after.starts_with(" Accept:") {
@@ -56,8 +87,34 @@ pub fn poll(line: &str) -> Option<(Poller, Outcome)> {
         (Some(at), Some(status)) => Outcome::Refused(at, status),
         _ => Outcome::Unreadable,
     };
-    let server = percent_encoding::percent_decode_str(server).decode_utf8_lossy();
-    Some(((project.into(), stack.into(), Text::new(server)), outcome))
+    Some((request, outcome))
+}
+
+fn identify(is_get: bool, target: &str) -> Option<Request> {
+    let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let value = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    if value("Action") == Some("DescribeStackResource") {
+        return Some(Request::CfnPoll(digest(value("AWSAccessKeyId")?)));
+    }
+    // Clients encode the slash between a stack's name and id, and those of an ARN.
+    let path = decoded(path);
+    let mut segments = path.rsplit('/');
+    match [(); 7].map(|()| segments.next().unwrap_or_default()) {
+        ["metadata", server, "resources", stack, _, "stacks", project] if is_get => {
+            Some(Request::Poll(project.into(), stack.into(), server.into()))
+        }
+        ["signal", resource, "resources", stack, _, "stacks", _] if !is_get => {
+            Some(Request::Signal(stack.into(), resource.into()))
+        }
+        [resource, "resources", stack, _, arn, "signal" | "waitcondition", _] if !is_get && arn.starts_with("arn:") => {
+            Some(Request::Signal(
+                stack.into(),
+                Text::new(percent_encoding::percent_decode_str(resource).decode_utf8_lossy()),
+            ))
+        }
+        _ => None,
+    }
 }
 
 /// From what stands before and after the request's method and path.
@@ -72,7 +129,8 @@ fn status(before: &str, after: &str) -> Option<u16> {
 }
 
 /// Reads oslo.log's `2026-01-31 16:31:00.123` or its JSON, Apache's `[31/Jan/2026:16:31:00 +0100]`, HAProxy's
-/// `[31/Jan/2026:16:31:00.123]` or uWSGI's `[Sat Jan 31 16:31:00 2026]`. A time with no zone is this host's.
+/// `[31/Jan/2026:16:31:00.123]`, uWSGI's `[Sat Jan 31 16:31:00 2026]`, or the journal's JSON, ISO or `Jan 31 16:31:00`.
+/// A time with no zone is this host's.
 pub fn time(line: &str) -> Option<Time> {
     let local = |civil: DateTime| TimeZone::system().to_timestamp(civil).ok();
     let bracketed = |text: &str| {
@@ -82,9 +140,20 @@ pub fn time(line: &str) -> Option<Time> {
         zoned.ok().or_else(|| local(haproxy().or_else(uwsgi)?))
     };
     let leading = || line.split(' ').next()?.parse().ok().or_else(|| local(line.get(..19)?.parse().ok()?));
+    let yearless = || {
+        let now = ZonedDateTime::now();
+        let in_year =
+            |year| local(DateTime::strptime("%Y %b %e %H:%M:%S", format!("{year} {}", line.get(..15)?)).ok()?);
+        let is_past = |time: &Timestamp| time.as_second() <= now.timestamp().as_second() + CLOCKS_DIFFER_BY;
+        in_year(now.year()).filter(is_past).or_else(|| in_year(now.year() - 1))
+    };
     let timestamp = match serde_json::from_str::<Record>(line) {
-        Ok(record) => Timestamp::from_second(record.created as i64).ok()?,
-        Err(_) => line.split('[').skip(1).find_map(|rest| bracketed(rest.split_once(']')?.0)).or_else(leading)?,
+        Ok(Record { created: Some(seconds), .. }) => Timestamp::from_second(seconds as i64).ok()?,
+        Ok(record) => Timestamp::from_microsecond(record.microseconds?.parse().ok()?).ok()?,
+        Err(_) => {
+            let mut brackets = line.split('[').skip(1);
+            brackets.find_map(|rest| bracketed(rest.split_once(']')?.0)).or_else(leading).or_else(yearless)?
+        }
     };
     Some(Time::from_unix(timestamp.as_second()))
 }
@@ -109,8 +178,8 @@ mod tests {
 
     fn outcome(format: &str, status: u16) -> Option<Outcome> {
         let line = format.replace("{path}", "/v1/p/stacks/n/s/resources/a%20b/metadata");
-        let (poller, outcome) = poll(&line.replace("{status}", &status.to_string()))?;
-        assert_eq!(poller, ("p".into(), "s".into(), "a b".into()));
+        let (poller, outcome) = request(&line.replace("{status}", &status.to_string()))?;
+        assert_eq!(poller, Request::Poll("p".into(), "s".into(), "a b".into()));
         Some(outcome)
     }
 
@@ -129,6 +198,37 @@ mod tests {
         }
         for (format, at) in [(OSLO, local), (JSON, utc), (RSYSLOG, utc)] {
             assert_eq!(outcome(format, 0), Some(Outcome::Answered(at)), "{format}");
+        }
+    }
+
+    #[test]
+    fn the_journals_formats_give_the_time() {
+        let json = r#"{"__REALTIME_TIMESTAMP": "1767457860500000", "MESSAGE": "Processing request: GET {path}"}"#;
+        let iso = "2026-01-03T17:31:00+0100 c uwsgi[7]: Processing request: GET {path}";
+        for format in [json, iso] {
+            assert_eq!(outcome(format, 0), Some(Outcome::Answered(in_zone(TimeZone::UTC))), "{format}");
+        }
+        for days_ago in [0, 300] {
+            let then = ZonedDateTime::now() - jiff::Span::new().days(days_ago);
+            let read = time(&format!("{} c uwsgi[7]: text", then.strftime("%b %e %H:%M:%S"))).unwrap();
+            // The hour before summer time ends comes twice.
+            assert!(read.unix().abs_diff(then.timestamp().as_second()) <= 3600, "{days_ago}");
+        }
+    }
+
+    #[test]
+    fn polls_and_signals_of_both_apis_are_told_apart() {
+        let signal = Some(Request::Signal("s".into(), "a b".into()));
+        let arn = "arn%3Aopenstack%3Aheat%3A%3Ap%3Astacks";
+        for (is_get, target, expected) in [
+            (true, "/v1/?Action=DescribeStackResource&AWSAccessKeyId=k".into(), Some(Request::CfnPoll(digest("k")))),
+            (false, "/v1/p/stacks/n%2Fs/resources/a%20b/signal".into(), signal.clone()),
+            (false, format!("/v1/signal/{arn}/n/s/resources/a%2520b?Signature=x"), signal.clone()),
+            (false, format!("/v1/waitcondition/{arn}%2Fn%2Fs%2Fresources%2Fa%2520b"), signal),
+            (true, "/v1/p/stacks/n/s/resources/a/signal".into(), None),
+            (false, "/v1/p/stacks/n/s/resources/a/metadata".into(), None),
+        ] {
+            assert_eq!(identify(is_get, &target), expected, "{target}");
         }
     }
 
