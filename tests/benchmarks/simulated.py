@@ -122,7 +122,7 @@ def tenfold(product, size):
     for times, repeats in [(size, 3), (10 * size, 1)]:
         with cloud(times) as sim:
             stacks = running(times)
-            figures.append((first_sweep(product, sim, stacks, repeats), watch(product, sim, stacks, max(1, times / 2))))
+            figures.append((first_sweep(product, sim, stacks, repeats), watch(product, sim, stacks, max(1, times))))
     (sweep, steady), (large_sweep, large_steady) = figures
     row = functools.partial(growth, f"From {running(size):,} to {running(10 * size):,} stacks")
     yield row("CPU of the first sweep", sweep.cpu, large_sweep.cpu, "s")
