@@ -1,4 +1,4 @@
-"""Measures cost and scale, and exits 1 if a figure misses what it must reach."""
+"""Measures cost, scale and how often a cause is right, and exits 1 if a figure misses what it must reach."""
 
 import argparse
 import os
@@ -7,13 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import budget, real_heat, simulated
+from benchmarks import budget, field, real_heat, simulated
 from harness.product import BINARY, Product
 
 PARTS = {
     "heat": real_heat.measure,
     "explain": real_heat.explain,
     "budget": budget.measure,
+    "field": field.measure,
     "scale": simulated.scale,
     "tenfold": simulated.tenfold,
 }

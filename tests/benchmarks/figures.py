@@ -16,7 +16,7 @@ POLLS_PER_EVIDENCE = 4
 
 @dataclass
 class Row:
-    """Lower is better. With no `must`, the figure only informs."""
+    """Lower is better, except for a score. With no `must`, the figure only informs."""
 
     measure: str
     value: float
@@ -24,10 +24,14 @@ class Row:
     must: float | None = None
     aim: float | None = None
     detail: str = ""
+    is_score: bool = False
+
+    def _reaches(self, target):
+        return self.value >= target if self.is_score else self.value <= target
 
     @property
     def missed(self):
-        return self.must is not None and not self.value <= self.must
+        return self.must is not None and not self._reaches(self.must)
 
     @property
     def shown(self):
@@ -37,7 +41,7 @@ class Row:
         return "" if number is None else f"{number:{'.3g' if number < 100 else ',.0f'}} {self.unit}".strip()
 
     def cells(self):
-        reached = "aim reached" if self.aim is not None and self.value <= self.aim else "ok"
+        reached = "aim reached" if self.aim is not None and self._reaches(self.aim) else "ok"
         result = "" if self.must is None else "MISSED" if self.missed else reached
         return self.measure, self._amount(self.must), self._amount(self.aim), self.shown, result
 

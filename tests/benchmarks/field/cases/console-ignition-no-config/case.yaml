@@ -1,0 +1,10 @@
+expected: Ignition gave up on the metadata service, and the guest booted with no user data
+reports: 0
+steps:
+- {create: null}
+- {resource: ready}
+- {age: 1200}
+- nova: {path: server, console: console.txt}
+blockers: [ready]
+right: [guest_network_failed]
+family: []
