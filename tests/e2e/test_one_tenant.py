@@ -80,7 +80,8 @@ def test_a_reply_costs_about_twice_its_size_and_gives_it_back(sim, watch_sim, ki
         assert daemon.wait_verdict(stack.id, "progressing")["blockers"]
         daemon.wait_polls(2)
     assert not [labels for labels, _ in daemon.series("api_requests_total") if labels["result"] == "malformed"]
-    assert size / 2 < memory(daemon, "VmHWM") - before < 2.5 * size
+    # A reply with NaN is copied once, a tenth longer. The rest is buffers and code, whatever the size.
+    assert size / 2 < memory(daemon, "VmHWM") - before < 2.1 * size + 8 * MIB
     eventually(lambda: memory(daemon, "VmRSS") - before < size / 2, "the memory to be given back")
 
 
