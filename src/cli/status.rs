@@ -28,7 +28,7 @@ pub async fn run(settings: Result<Settings>, format: Format) -> Result<u8> {
         }
     })?;
     let status = if narrowness.is_some() { CANNOT_TELL } else { exit_status(&reports) };
-    let listing = Listing { schema: SCHEMA, stacks: reports.iter().collect() };
+    let listing = Listing { schema: SCHEMA, stacks: reports.iter().collect(), clusters: Vec::new() };
     format.print(&listing, |screen| terminal::status(LEVELS[usize::from(status)], &reports, screen))?;
     narrowness.map_or(Ok(status), |advice| Err(anyhow::anyhow!(advice)))
 }

@@ -10,10 +10,21 @@ pub enum Service {
     Neutron,
     Cinder,
     Octavia,
+    Glance,
+    Magnum,
 }
 
 impl Service {
-    pub const ALL: [Self; 6] = [Self::Keystone, Self::Heat, Self::Nova, Self::Neutron, Self::Cinder, Self::Octavia];
+    pub const ALL: [Self; 8] = [
+        Self::Keystone,
+        Self::Heat,
+        Self::Nova,
+        Self::Neutron,
+        Self::Cinder,
+        Self::Octavia,
+        Self::Glance,
+        Self::Magnum,
+    ];
 
     /// The names that it goes by in a catalog, the preferred one first.
     pub fn catalog_types(self) -> &'static [&'static str] {
@@ -24,6 +35,8 @@ impl Service {
             Self::Neutron => &["network"],
             Self::Cinder => &["block-storage", "volumev3"],
             Self::Octavia => &["load-balancer"],
+            Self::Glance => &["image"],
+            Self::Magnum => &["container-infra", "container-infrastructure-management"],
         }
     }
 
@@ -32,6 +45,7 @@ impl Service {
         match self {
             Self::Cinder => &["block_storage", "volumev3", "volumev2", "volume", "block_store"],
             Self::Octavia => &["load_balancer"],
+            Self::Magnum => &["container_infrastructure_management", "container_infra"],
             _ => self.catalog_types(),
         }
     }
@@ -53,7 +67,8 @@ impl Service {
             Self::Nova => format!("{endpoint}/v2.1"),
             Self::Neutron => format!("{endpoint}/v2.0"),
             Self::Cinder => format!("{endpoint}/v3/{project_id}"),
-            Self::Octavia => format!("{endpoint}/v2"),
+            Self::Octavia | Self::Glance => format!("{endpoint}/v2"),
+            Self::Magnum => format!("{endpoint}/v1"),
         }
     }
 }

@@ -276,7 +276,11 @@ impl Poller {
             _ => {}
         }
         let (stacks, undecided) = self.tracker.entries();
-        self.snapshots.send_replace(Arc::new(Snapshot { health: self.health.clone(), stacks, undecided }));
+        // Other tasks publish the rest of the snapshot.
+        self.snapshots.send_modify(|old| {
+            let (clusters, templates) = (old.clusters.clone(), old.templates.clone());
+            *old = Arc::new(Snapshot { health: self.health.clone(), stacks, undecided, clusters, templates });
+        });
         self.has_news = false;
         self.next_publish = began + began.elapsed() * REST_PER_PUBLISH;
     }

@@ -37,6 +37,8 @@ pub enum Confidence {
 #[strum(serialize_all = "snake_case")]
 pub enum CauseId {
     HeatLostWork,
+    ControllerDown,
+    CredentialRevoked,
     ScriptFailed,
     QuotaExceeded,
     NoValidHost,
@@ -70,6 +72,14 @@ pub enum CauseId {
     EarlierActionRunning,
     ServiceSlow,
     TimeoutTooShort,
+    // Of clusters.
+    CloudObjectInUse,
+    DrainBlocked,
+    VolumeNotDetached,
+    ProviderError,
+    MachineReplacedRepeatedly,
+    AddonNotReady,
+    MagnumNotSyncing,
     // Of load balancers and Cluster API machines.
     ControlPlaneLabelMissing,
     SchemeMismatch,

@@ -6,6 +6,7 @@ pub mod coverage;
 pub mod dependencies;
 pub mod findings;
 pub mod observation;
+pub mod preflight;
 pub mod reason;
 pub mod report;
 pub mod snapshot;

@@ -1,4 +1,4 @@
-//! What the watchdog says of one stack. Its JSON is a public contract: add fields, never change them.
+//! What the watchdog says of one stack or cluster. Its JSON is a public contract: add fields, never change them.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -20,11 +20,16 @@ pub const SCHEMA: u32 = 1;
 pub struct Listing<'a> {
     pub schema: u32,
     pub stacks: Vec<&'a Report>,
+    pub clusters: Vec<&'a Report>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
+    #[serde(default)]
+    pub source: Source,
+    /// In a cluster's JSON it is `cluster`.
+    #[serde(flatten, with = "stack_or_cluster")]
     pub stack: Stack,
     pub verdict: Verdict,
     /// When Heat last confirmed all this, by Heat's clock.
@@ -51,6 +56,52 @@ pub struct Report {
     /// Heat's list of engines shows that the one which worked on it has died. No tenant can bring this about.
     #[serde(default)]
     pub engine_lost: bool,
+}
+
+/// Whose word the report rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Source {
+    #[default]
+    Heat,
+    ClusterApi,
+    /// Magnum's record, with no Cluster API objects to go by.
+    Magnum,
+}
+
+/// What builds a cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Driver {
+    Heat,
+    MagnumCapiHelm,
+    MagnumClusterApi,
+    /// Cluster API, with no Magnum above it.
+    ClusterApi,
+    /// Magnum has not handed the cluster to a driver yet.
+    #[default]
+    Unknown,
+}
+
+mod stack_or_cluster {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Stack;
+
+    pub fn serialize<S: Serializer>(stack: &Stack, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([(stack.noun(), stack)])
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Stack, D::Error> {
+        #[derive(Deserialize)]
+        struct Either {
+            #[serde(alias = "cluster")]
+            stack: Stack,
+        }
+        Ok(Either::deserialize(deserializer)?.stack)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +131,18 @@ pub struct Stack {
     pub tags: Vec<Text>,
     /// The UUID of the Magnum cluster.
     pub cluster_uuid: Option<Text>,
+    /// The Magnum cluster's name, where Magnum itself says that this is its stack.
+    #[serde(default)]
+    pub cluster_name: Option<Text>,
+    /// Set for a cluster, and never for a stack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<Driver>,
+    /// Where a cluster's objects are in the management cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<Text>,
+    /// The name of its Cluster object, which for Magnum's clusters is not their own name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object_name: Option<Text>,
     /// It matches `stacks.important`.
     pub important: bool,
     /// Set for a nested stack that acts while its root is at rest, as when a group scales out.
@@ -234,6 +297,12 @@ pub enum Kind {
     LoadBalancer,
     Volume,
     RemoteStack,
+    // Of clusters.
+    Infrastructure,
+    ControlPlane,
+    Machine,
+    Addon,
+    Magnum,
     #[default]
     Other,
 }
@@ -310,6 +379,20 @@ impl Outlook {
 }
 
 impl Stack {
+    /// Nothing enforces a cluster's deadline, so it is never at risk and never times out.
+    pub fn is_cluster(&self) -> bool {
+        self.driver.is_some()
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.is_cluster() { "cluster" } else { "stack" }
+    }
+
+    /// The name that its owner knows it by: for a Magnum cluster's stack, the cluster's.
+    pub fn known_as(&self) -> &Text {
+        self.cluster_name.as_ref().unwrap_or(&self.name)
+    }
+
     pub fn is_rolled_back(&self) -> bool {
         (self.action, self.status) == (Action::Rollback, Status::Complete)
     }

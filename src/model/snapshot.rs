@@ -1,5 +1,6 @@
 //! All that the daemon knows at one moment. Every output is rendered from this, and never calls the cloud.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::coverage::Coverage;
 use crate::model::observation::Observation;
+use crate::model::preflight::Preflight;
 use crate::model::report::Report;
 use crate::text::Text;
 use crate::time::Time;
@@ -20,6 +22,33 @@ pub struct Snapshot {
     pub stacks: Vec<Entry>,
     /// The ids of stacks that have no report yet, but may turn out to need one.
     pub undecided: Vec<Text>,
+    pub clusters: Arc<Clusters>,
+    /// The last check of Magnum's public cluster templates. None without Magnum, or before the first.
+    pub templates: Option<Arc<Preflight>>,
+}
+
+/// The last sweep of Magnum and Cluster API.
+#[derive(Clone, Debug, Default)]
+pub struct Clusters {
+    pub health: ClusterHealth,
+    /// Running and recently ended, worst first. An entry's observation holds only its timeline.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ClusterHealth {
+    /// `clusters.enabled`.
+    pub is_watched: bool,
+    /// Every configured source was read in the last sweep. Otherwise a cluster's absence proves nothing.
+    pub has_whole_list: bool,
+    /// Why a configured source cannot be read. `since` is by this host's clock.
+    pub blind: Option<Blind>,
+    /// By this host's clock.
+    pub last_success: Option<Time>,
+    /// What is left out, with the reason, though the clusters can be judged without it.
+    pub unchecked: Vec<Text>,
+    /// None without Magnum, or if its services cannot be listed.
+    pub conductors_up: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -144,8 +173,30 @@ impl Snapshot {
         self.stacks.iter().map(|entry| &*entry.report)
     }
 
-    pub fn find(&self, stack_id: &str) -> Option<&Entry> {
-        self.stacks.iter().find(|entry| entry.report.stack.id == stack_id)
+    /// Stacks, then clusters.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.stacks.iter().chain(&self.clusters.entries)
+    }
+
+    /// A stack or a cluster.
+    pub fn find(&self, id: &str) -> Option<&Entry> {
+        self.entries().find(|entry| entry.report.stack.id == id)
+    }
+}
+
+impl Clusters {
+    /// The clusters, by id, whose report or lack of one can be believed. With none watched, none can be.
+    pub fn coverage(&self) -> Coverage<&str> {
+        let is_doubtful = |entry: &&Entry| entry.is_stale || entry.may_be_worse;
+        let (unseen, seen): (Vec<_>, Vec<_>) = self.entries.iter().partition(is_doubtful);
+        fn ids(entries: Vec<&Entry>) -> BTreeSet<&str> {
+            entries.into_iter().map(|entry| entry.report.stack.id.as_str()).collect()
+        }
+        Coverage { has_whole_list: self.health.has_whole_list, unseen: ids(unseen), seen_anyway: ids(seen) }
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = &Report> {
+        self.entries.iter().map(|entry| &*entry.report)
     }
 }
 

@@ -50,6 +50,7 @@ pub fn judge(observation: &Observation, now: Time, rules: Rules) -> Report {
     stack.reason = observation.reported_run().reason.clone();
     let report = Report {
         schema: report::SCHEMA,
+        source: report::Source::Heat,
         stack,
         verdict: judgement.verdict,
         observed_at: now,
@@ -135,8 +136,10 @@ fn describe(profile: &Profile, run: &Run, rules: Rules) -> report::Stack {
         deadline_assumed: profile.timeout_mins.is_none(),
         tags: profile.tags.clone(),
         cluster_uuid: profile.cluster_uuid.clone(),
+        cluster_name: profile.cluster_name.clone(),
         important: rules.stacks.is_important(profile.identity()),
         root_id: profile.root.as_ref().map(|root| root.id.clone()),
+        ..report::Stack::default()
     }
 }
 

@@ -51,6 +51,9 @@ pub struct Profile {
     pub tags: Vec<Text>,
     pub timeout_mins: Option<u32>,
     pub cluster_uuid: Option<Text>,
+    /// From Magnum's own record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<Text>,
     #[serde(default)]
     pub parameters: Parameters,
     /// Set for a nested stack that acts while its root is at rest. `name` is then the root's, with the path.

@@ -44,6 +44,8 @@ pub fn verdict(verdict: Verdict) -> String {
 pub fn time_left(report: &Report, now: Time) -> String {
     match (report.nearest_deadline(), report.stack.deadline) {
         (_, Some(deadline)) if deadline <= now => format!("{} past its deadline", span(now.since(deadline))),
+        (Some(own), _) if own <= now => format!("{} past its wait's own timeout", span(now.since(own))),
+        (Some(deadline), _) if report.stack.is_cluster() => format!("due in {}", span(deadline.since(now))),
         (Some(deadline), _) => format!("times out in {}", span(deadline.since(now))),
         (None, _) => "with no timeout".to_owned(),
     }
@@ -69,7 +71,7 @@ pub fn headline(report: &Report) -> String {
             }
         };
     }
-    let deadline = report.nearest_deadline().filter(|&nearest| nearest > now).or(stack.deadline);
+    let deadline = stack.deadline.filter(|&deadline| deadline <= now).or(report.nearest_deadline());
     let assumed = if stack.deadline_assumed && deadline == stack.deadline { ", assumed" } else { "" };
     let when = deadline.map(|deadline| format!(" ({}{assumed})", clock(deadline, now))).unwrap_or_default();
     format!("{state}, {}{when}", time_left(report, now))
@@ -170,13 +172,16 @@ pub fn background(report: &Report) -> Vec<String> {
         let when = clock(first.ended_at, report.observed_at);
         lines.push(format!("Before this, its {} {} at {when}{at}.", first.action, verdict(first.verdict)));
     }
-    lines
-        .extend(stack.reason.as_ref().filter(|reason| !reason.is_empty()).map(|reason| format!("Heat says: {reason}")));
+    let speaker = if stack.is_cluster() { "Magnum" } else { "Heat" };
+    let reason = stack.reason.as_ref().filter(|reason| !reason.is_empty());
+    lines.extend(reason.map(|reason| format!("{speaker} says: {reason}")));
     if let Some(since) = report.idle_since {
         lines
             .push(format!("Nothing is running, and the last event was {} ago.", span(report.observed_at.since(since))));
     }
-    if stack.deadline_assumed && stack.deadline.is_some() && !report.verdict.has_ended() {
+    if stack.is_cluster() && report.verdict == Verdict::Overdue {
+        lines.push("Nothing enforces a cluster's deadline, so it waits until this is mended.".to_owned());
+    } else if !stack.is_cluster() && stack.deadline_assumed && stack.deadline.is_some() && !report.verdict.has_ended() {
         lines.push("The stack has no timeout_mins, so its deadline is assumed from stacks.default_timeout.".to_owned());
     }
     lines
