@@ -9,6 +9,7 @@ pub mod observation;
 pub mod preflight;
 pub mod reason;
 pub mod report;
+pub mod search;
 pub mod snapshot;
 pub mod status;
 pub mod survey;
