@@ -251,7 +251,7 @@ _heat__watchdog() {
             return 0
             ;;
         heat__watchdog__subcmd__explain)
-            opts="-h --save --from --guest-check --state-dir --format --config --os-cloud --os-region-name --help"
+            opts="-h --save --from --guest-check --for-tenant --state-dir --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -533,12 +533,20 @@ _heat__watchdog() {
             return 0
             ;;
         heat__watchdog__subcmd__status)
-            opts="-h --format --config --os-cloud --os-region-name --help"
+            opts="-h --project --name --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --project)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "text json" -- "${cur}"))
                     return 0

@@ -46,6 +46,8 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l conf
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand run" -s h -l help -d 'Print help'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l project -d 'Only this project\'s: its whole name, its id, or a pattern with * and ?; repeat for more' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l name -d 'Only those whose name starts so, or matches this pattern; repeat for more' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l format -d 'How to print the result' -r -f -a "text\t''
 json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand status" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
@@ -61,6 +63,7 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l 
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l guest-check -d 'Print a shell script that tests the way back to Heat from inside the guest'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l for-tenant -d 'Leave out hosts, engines, other projects and commands that only an admin may run'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -s h -l help -d 'Print help'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l alertmanager -d 'Test this Alertmanager in place of the configured ones; repeat for each peer' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l format -d 'How to print the result' -r -f -a "text\t''

@@ -1,9 +1,9 @@
-//! `check`: the preflight. It goes on after a failure, so that one run shows all that is wrong.
+//! `check`: tests the watchdog's own set-up. It goes on after a failure, so that one run shows all that is wrong.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{CANNOT_TELL, Format};
 use crate::cloud::octavia::Octavia;
@@ -189,20 +189,7 @@ async fn heat(checks: &mut Checks, watcher: &Watcher) {
 
 /// A real one if there is any, because only for that does Nova call Neutron with our token.
 async fn show_a_server(cloud: &Cloud) -> cloud::Result<()> {
-    #[derive(Deserialize)]
-    struct List {
-        servers: Vec<Server>,
-    }
-    #[derive(Deserialize)]
-    struct Server {
-        id: Text,
-    }
-    let list = |query| cloud.get::<List>(Service::Nova, "server_list", &["servers", "detail"], query);
-    let listed = match list(&[("limit", "1"), ("all_tenants", "1")]).await {
-        Err(error) if error.fault == Fault::Forbidden => list(&[("limit", "1")]).await,
-        other => other,
-    };
-    let first = if_found(listed)?.and_then(|list| list.servers.into_iter().next());
+    let first = if_found(nova::first_servers(cloud, &[("limit", "1")]).await)?.into_iter().flatten().next();
     if_found(nova::server(cloud, first.as_ref().map_or(NOBODYS_ID, |server| &server.id)).await).map(drop)
 }
 

@@ -6,25 +6,23 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
-use super::Format;
+use super::{Format, find};
 use crate::cloud::heat::Listed;
 use crate::judge::judge;
 use crate::model::cause::{Cause, CauseId, Confidence};
 use crate::model::observation::{Observation, recording};
 use crate::model::report::{Kind, Report};
-use crate::model::status::Status;
+use crate::model::tenant::TenantReport;
 use crate::outputs::{guest_check, terminal};
 use crate::settings::Settings;
 use crate::text::Text;
-use crate::watch::stacks::lookup::{Found, MAX_SEARCHED};
 use crate::watch::stacks::{Depth, Watcher};
-
-const MAX_NAME_CHARS: usize = 255;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name or id of a root or nested stack in any project, or a Magnum cluster's UUID
-    #[arg(required_unless_present = "from", conflicts_with = "from")]
+    /// A stack's or Magnum cluster's name or id, the start of one, a pattern, a server's name or id, a deployment's
+    /// id, or lines of a log; with - or nothing, it is read from standard input
+    #[arg(conflicts_with = "from")]
     stack: Option<String>,
     /// Also write a recording, which holds no secret
     #[arg(long, value_name = "FILE", conflicts_with = "from")]
@@ -35,13 +33,16 @@ pub struct Args {
     /// Print a shell script that tests the way back to Heat from inside the guest
     #[arg(long)]
     guest_check: bool,
+    /// Leave out hosts, engines, other projects and commands that only an admin may run
+    #[arg(long, conflicts_with = "guest_check")]
+    for_tenant: bool,
     /// Where the daemon keeps its history and the usual times
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<String>,
 }
 
 pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
-    let print = |report: &Report| format.print(report, |screen| terminal::report(report, screen)).map(|()| 0);
+    let print = |report: &Report| print_report(report, args.for_tenant, format).map(|()| 0);
     ensure!(
         !args.guest_check || format == Format::Text,
         "--guest-check prints a shell script; leave out --format json"
@@ -51,49 +52,32 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         let report = judge(&observation, observation.observed_at, settings.rules());
         return if args.guest_check { print_guest_check(&observation, &report) } else { print(&report) };
     }
-    let given = args.stack.as_deref().unwrap_or_default().trim();
-    ensure!(
-        (1..=MAX_NAME_CHARS).contains(&given.chars().count()),
-        "give a stack's name or id, of 1 to {MAX_NAME_CHARS} characters"
-    );
+    let query = find::query(args.stack.as_deref())?;
     let history = super::history_if_any(&settings);
     let mut watcher = super::watcher(Arc::new(settings))?;
     watcher.reads_traffic_twice = !args.guest_check;
-    let (found, engines) = tokio::join!(watcher.find(given), watcher.engines(None));
+    let (found, engines) = tokio::join!(watcher.search(&query), watcher.engines(None));
     if let Err(error) = engines {
         tracing::debug!("the engines go unchecked: {error}");
     }
-    let gave_up = matches!(found, Ok(Found::GaveUp));
-    let rows = match found? {
-        Found::Namesakes(rows) => bail!(
-            "{} stacks are named {given:?}; give one of these ids:\n{}",
-            rows.len(),
-            candidates(&watcher, &rows).await
-        ),
-        Found::Stack(row) => vec![row],
-        Found::Several(rows) => rows,
-        Found::Nothing | Found::GaveUp => Vec::new(),
-    };
+    let mut rows = find::rows(&watcher, &query, found?).await?;
     // Only a search that could have found the stack shows that it is gone.
-    if rows.is_empty() {
-        ensure!(
-            !gave_up,
-            "found no stack {given:?}, and searched only {MAX_SEARCHED} stacks for a Magnum cluster with that UUID; \
-             `openstack coe cluster show -c stack_id {given}` gives its stack"
-        );
-        let sees_all = watcher.settings.cloud.single_project || watcher.sees_all().await?;
-        ensure!(sees_all, "found no stack or Magnum cluster {given:?}; {}", watcher.how_to_see_all());
-    }
-    if rows.iter().all(|row| row.deleted_at.is_some())
+    let sees_all = !rows.is_empty() || watcher.settings.cloud.single_project || watcher.sees_all().await?;
+    let mut given = query.name.iter().chain(&query.ids).chain(&query.logged_names);
+    if sees_all
+        && rows.iter().all(|row| row.deleted_at.is_some())
         && args.save.is_none()
         && !args.guest_check
-        && let Some(report) = history.last_report(given)
+        && let Some(report) = given.find_map(|given| history.last_report(given))
     {
         terminal::remark(&format!(
             "The stack is gone from Heat. This is its last report in the history, of {}.",
             report.observed_at
         ));
         return print(&report);
+    }
+    if rows.is_empty() {
+        rows = find::guessed_rows(&watcher, &query, sees_all).await?;
     }
     let depth = if args.save.is_some() { Depth::Timeline } else { Depth::Evidence };
     let mut all: Vec<(Report, Observation, &Listed)> = Vec::new();
@@ -103,9 +87,7 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         all.push((judge(&observation, observation.observed_at, watcher.settings.rules()), observation, row));
     }
     all.sort_by_cached_key(|(report, ..)| report.rank());
-    let Some((mut worst, mut observation, row)) = all.into_iter().next() else {
-        bail!("found no stack or Magnum cluster {given:?}; `heat-watchdog status` lists the running ones");
-    };
+    let (mut worst, mut observation, row) = all.swap_remove(0);
     if args.guest_check {
         print_guest_check(&observation, &worst)?;
     } else {
@@ -113,12 +95,11 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
             watcher.reads_traffic_twice = false;
             worst = beside_other_stacks(&watcher, row, &mut observation).await;
         }
-        let script_output = script_output(&watcher, &mut worst, &observation).await;
-        let shown = Explained { report: &worst, script_output };
-        format.print(&shown, |screen| {
-            let outputs = shown.script_output.iter().map(|it| terminal::script_output(&it.path, &it.stderr, screen));
-            [terminal::report(&worst, screen)].into_iter().chain(outputs).collect()
-        })?;
+        if args.for_tenant {
+            print(&worst)?;
+        } else {
+            print_with_script_output(&watcher, worst, &observation, format).await?;
+        }
     }
     if let Some(path) = &args.save {
         recording::save(path, &observation)?;
@@ -127,10 +108,33 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         terminal::remark(&format!(
             "That is the worst of its {} stacks:\n{}",
             rows.len(),
-            candidates(&watcher, &rows).await
+            find::candidates(&watcher, &rows).await
         ));
     }
     Ok(0)
+}
+
+fn print_report(report: &Report, for_tenant: bool, format: Format) -> Result<()> {
+    if for_tenant {
+        let report = TenantReport::from(report);
+        format.print(&report, |_| terminal::for_tenant(&report))
+    } else {
+        format.print(report, |screen| terminal::report(report, screen))
+    }
+}
+
+pub async fn print_with_script_output(
+    watcher: &Watcher,
+    mut report: Report,
+    observation: &Observation,
+    format: Format,
+) -> Result<()> {
+    let script_output = script_output(watcher, &mut report, observation).await;
+    let shown = Explained { report: &report, script_output };
+    format.print(&shown, |screen| {
+        let outputs = shown.script_output.iter().map(|it| terminal::script_output(&it.path, &it.stderr, screen));
+        [terminal::report(&report, screen)].into_iter().chain(outputs).collect()
+    })
 }
 
 fn print_guest_check(observation: &Observation, report: &Report) -> Result<u8> {
@@ -198,15 +202,4 @@ async fn script_output(watcher: &Watcher, report: &mut Report, observation: &Obs
         }
     }
     outputs
-}
-
-async fn candidates(watcher: &Watcher, rows: &[Listed]) -> String {
-    let mut lines = Vec::new();
-    for row in rows {
-        let project = watcher.project_name(&row.project_id).await.unwrap_or_else(|| row.project_id.clone());
-        let state =
-            if row.status == Status::Unknown { "unknown".to_owned() } else { format!("{}_{}", row.action, row.status) };
-        lines.push(format!("  {}  {state}  {}, project {project}", row.stack.id, row.stack.name));
-    }
-    lines.join("\n")
 }

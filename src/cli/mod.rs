@@ -5,10 +5,12 @@ mod balancers;
 mod check;
 mod demo;
 mod explain;
+mod find;
 mod history;
 mod logging;
 #[cfg(test)]
 mod manuals;
+mod narrowing;
 mod status;
 
 use std::path::PathBuf;
@@ -55,7 +57,7 @@ enum Command {
     /// List every running stack, worst first
     ///
     /// Exits as a Nagios plugin does: 0 fine, 1 stalled, 2 at risk or overdue, 3 cannot tell.
-    Status(Output),
+    Status(Printing<narrowing::Narrowing>),
     /// Say what one stack waits for, or waited for, and why
     Explain(Printing<explain::Args>),
     /// Test the settings, the login, the rights and each optional source
@@ -186,7 +188,7 @@ impl Cli {
         let sources = self.sources();
         match self.command {
             Command::Run(_) => daemon::run(sources.clone(), sources.load()?).await,
-            Command::Status(output) => status::run(sources.load(), output.format).await,
+            Command::Status(it) => status::run(it.args, sources.load(), it.output.format).await,
             Command::Explain(it) => explain::run(it.args, sources.load()?, it.output.format).await,
             Command::Check(it) => check::run(it.args, sources.load(), it.output.format).await,
             Command::Balancers(it) => balancers::run(it.args, sources.load()?, it.output.format).await,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
+use super::narrowing::Narrowing;
 use super::{CANNOT_TELL, Format};
 use crate::cloud::heat::Listed;
 use crate::cloud::if_found;
@@ -19,8 +20,8 @@ use crate::watch::stacks::{Depth, Watcher};
 
 const LEVELS: [&str; 4] = ["OK", "WARNING", "CRITICAL", "UNKNOWN"];
 
-pub async fn run(settings: Result<Settings>, format: Format) -> Result<u8> {
-    let swept = async { sweep(super::watcher(Arc::new(settings?))?).await }.await;
+pub async fn run(narrowing: Narrowing, settings: Result<Settings>, format: Format) -> Result<u8> {
+    let swept = async { sweep(super::watcher(Arc::new(settings?))?, &narrowing).await }.await;
     let (reports, narrowness) = swept.inspect_err(|_| {
         // Nagios shows only standard output.
         if format == Format::Text {
@@ -45,13 +46,13 @@ fn exit_status(reports: &[Report]) -> u8 {
 }
 
 /// The reports, worst first, and what to grant if the credential is too narrow for them to be all.
-async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, Option<String>)> {
+async fn sweep(watcher: Watcher, narrowing: &Narrowing) -> Result<(Vec<Report>, Option<String>)> {
     let running = watcher.list_running().await?;
     let sees_all = match running.sees_all {
         Some(known) => known,
         None => watcher.settings.cloud.single_project || watcher.sees_all().await?,
     };
-    let rows: Vec<&Listed> = running.roots.iter().chain(&running.nested).map(|top| &top.row).collect();
+    let rows = narrowing.rows(&watcher, running.roots.iter().chain(&running.nested).map(|top| &top.row)).await?;
     if sees_all
         && !rows.is_empty()
         && let Err(error) = watcher.engines(None).await
@@ -84,9 +85,9 @@ async fn sweep(watcher: Watcher) -> Result<(Vec<Report>, Option<String>)> {
         }
         reports.push(judge::judge(&observation, observation.observed_at, watcher.settings.rules()));
     }
-    reports.retain(|report| !report.verdict.has_ended());
+    reports.retain(|report| !report.verdict.has_ended() && narrowing.takes_name(&report.stack));
     reports.sort_by_cached_key(Report::rank);
-    let is_narrow = !sees_all && !watcher.settings.cloud.single_project;
+    let is_narrow = !sees_all && !watcher.settings.cloud.single_project && !narrowing.is_own_project(&watcher);
     Ok((reports, is_narrow.then(|| watcher.how_to_see_all())))
 }
 

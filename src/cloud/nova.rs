@@ -63,6 +63,46 @@ pub async fn server_with_addresses(cloud: &Cloud, id: &str) -> Result<(NovaServe
     Ok((NovaServer { name, status, task, host, fault, image, ..NovaServer::default() }, addresses))
 }
 
+/// A server, and whose it is.
+#[derive(Deserialize)]
+pub struct Owned {
+    pub id: Text,
+    pub name: Text,
+    #[serde(rename = "tenant_id")]
+    pub project_id: Text,
+}
+
+pub async fn owned_server(cloud: &Cloud, id: &str) -> Result<Owned> {
+    #[derive(Deserialize)]
+    struct Show {
+        server: Owned,
+    }
+    Ok(cloud.get::<Show>(Service::Nova, "server_show", &["servers", id], &[]).await?.server)
+}
+
+/// In every project that the credential may see.
+pub async fn servers_named(cloud: &Cloud, name: &str) -> Result<Vec<Owned>> {
+    // Nova takes a regular expression, in its database's dialect. A dot is safe in all of them.
+    let plain: String = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '.' }).collect();
+    let mut servers = first_servers(cloud, &[("name", &format!("^{plain}$")), ("limit", "20")]).await?;
+    servers.retain(|server| server.name == name);
+    Ok(servers)
+}
+
+pub async fn first_servers(cloud: &Cloud, filters: &[(&str, &str)]) -> Result<Vec<Owned>> {
+    #[derive(Deserialize)]
+    struct List {
+        servers: Vec<Owned>,
+    }
+    let of_all = [filters, &[("all_tenants", "1")]].concat();
+    let list = |query| cloud.get::<List>(Service::Nova, "server_list", &["servers", "detail"], query);
+    let listed = match list(&of_all).await {
+        Err(error) if error.fault == super::Fault::Forbidden => list(filters).await,
+        other => other,
+    };
+    Ok(listed?.servers)
+}
+
 pub async fn is_locked(cloud: &Cloud, id: &str) -> Result<bool> {
     #[derive(Deserialize)]
     struct Show {

@@ -24,8 +24,8 @@ impl Cloud {
     pub fn how_to_see_all(&self) -> String {
         let fix = self.current_token().map_or_else(|| "grant it the admin role".to_owned(), |token| fix(&token));
         format!(
-            "this credential sees only its own project; {fix}, or set cloud.single_project = true if one project is \
-             all that is meant"
+            "this credential sees only its own project; if that is all that is meant, set cloud.single_project = true \
+             (HEAT_WATCHDOG_CLOUD__SINGLE_PROJECT=true); otherwise {fix}"
         )
     }
 }

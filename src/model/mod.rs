@@ -13,5 +13,6 @@ pub mod search;
 pub mod snapshot;
 pub mod status;
 pub mod survey;
+pub mod tenant;
 pub mod versioned;
 pub mod wording;

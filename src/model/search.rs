@@ -164,7 +164,9 @@ pub fn starts_or_matches(wanted: &str, name: &str) -> bool {
 fn distance(wanted: &str, known: &str) -> f64 {
     const TELLING_FROM: usize = 4;
     let length = wanted.chars().count();
-    if length >= TELLING_FROM && known.contains(wanted) {
+    // The name of a server that is gone still begins with its stack's.
+    let is_of_server = wanted.strip_prefix(known).is_some_and(|rest| rest.starts_with('-'));
+    if is_of_server || (length >= TELLING_FROM && known.contains(wanted)) {
         return 0.0;
     }
     let start: String = known.chars().take(length).collect();
@@ -270,6 +272,7 @@ mod tests {
         assert_eq!(near("wbe"), [WEB]);
         assert_eq!(near("shpo-prod"), [SHOP]);
         assert_eq!(near("prod"), [SHOP]);
+        assert_eq!(near("shop-prod-x7k2mfq3ab4c-master-0"), [SHOP]);
         assert_eq!(near(&SHOP[1..])[0], SHOP);
         assert!(near("database").is_empty() && near("x").is_empty());
     }

@@ -4,6 +4,7 @@ mod cause;
 mod findings;
 mod report;
 mod status;
+mod tenant;
 
 use std::io::Write;
 
@@ -14,6 +15,7 @@ use textwrap::core::display_width;
 pub use self::findings::findings;
 pub use self::report::{report, script_output};
 pub use self::status::{status, tally};
+pub use self::tenant::for_tenant;
 use crate::model::report::Verdict;
 
 const WIDTH: usize = 80;

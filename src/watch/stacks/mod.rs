@@ -16,6 +16,7 @@ mod refresh;
 mod replay;
 mod rights;
 mod sample;
+pub mod search;
 mod summary;
 mod walk;
 
