@@ -37,11 +37,17 @@ _heat__watchdog() {
             heat__watchdog,history)
                 cmd="heat__watchdog__subcmd__history"
                 ;;
+            heat__watchdog,preflight)
+                cmd="heat__watchdog__subcmd__preflight"
+                ;;
             heat__watchdog,run)
                 cmd="heat__watchdog__subcmd__run"
                 ;;
             heat__watchdog,status)
                 cmd="heat__watchdog__subcmd__status"
+                ;;
+            heat__watchdog,wait)
+                cmd="heat__watchdog__subcmd__wait"
                 ;;
             heat__watchdog__subcmd__help,allowances)
                 cmd="heat__watchdog__subcmd__help__subcmd__allowances"
@@ -64,11 +70,17 @@ _heat__watchdog() {
             heat__watchdog__subcmd__help,history)
                 cmd="heat__watchdog__subcmd__help__subcmd__history"
                 ;;
+            heat__watchdog__subcmd__help,preflight)
+                cmd="heat__watchdog__subcmd__help__subcmd__preflight"
+                ;;
             heat__watchdog__subcmd__help,run)
                 cmd="heat__watchdog__subcmd__help__subcmd__run"
                 ;;
             heat__watchdog__subcmd__help,status)
                 cmd="heat__watchdog__subcmd__help__subcmd__status"
+                ;;
+            heat__watchdog__subcmd__help,wait)
+                cmd="heat__watchdog__subcmd__help__subcmd__wait"
                 ;;
             *)
                 ;;
@@ -77,7 +89,7 @@ _heat__watchdog() {
 
     case "${cmd}" in
         heat__watchdog)
-            opts="-h -V --config --os-cloud --os-region-name --help --version run status explain check balancers history allowances demo help"
+            opts="-h -V --config --os-cloud --os-region-name --help --version run status explain wait preflight check balancers history allowances demo help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -293,7 +305,7 @@ _heat__watchdog() {
             return 0
             ;;
         heat__watchdog__subcmd__help)
-            opts="run status explain check balancers history allowances demo help"
+            opts="run status explain wait preflight check balancers history allowances demo help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -404,6 +416,20 @@ _heat__watchdog() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        heat__watchdog__subcmd__help__subcmd__preflight)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         heat__watchdog__subcmd__help__subcmd__run)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -419,6 +445,20 @@ _heat__watchdog() {
             return 0
             ;;
         heat__watchdog__subcmd__help__subcmd__status)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        heat__watchdog__subcmd__help__subcmd__wait)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -464,6 +504,52 @@ _heat__watchdog() {
                     return 0
                     ;;
                 --state-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --os-cloud)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        heat__watchdog__subcmd__preflight)
+            opts="-h --resolver --cidr --subnet --template --format --config --os-cloud --os-region-name --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --resolver)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cidr)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --subnet)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --template)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -544,6 +630,48 @@ _heat__watchdog() {
                     return 0
                     ;;
                 --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --os-cloud)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --os-region-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        heat__watchdog__subcmd__wait)
+            opts="-h --fail-on --timeout --poll-interval --format --config --os-cloud --os-region-name --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --fail-on)
+                    COMPREPLY=($(compgen -W "stalled at_risk" -- "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --poll-interval)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

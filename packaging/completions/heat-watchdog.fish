@@ -32,6 +32,8 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -s V -l versio
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "run" -d 'Watch Heat, serve metrics and the status page, and send alerts'
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "status" -d 'List every running stack, worst first'
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "explain" -d 'Say what one stack waits for, or waited for, and why'
+complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "wait" -d 'Follow one stack or cluster to its end, and explain how it ended'
+complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "preflight" -d 'Say whether a guest would get back to Heat, before there is one'
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "check" -d 'Test the settings, the login, the rights and each optional source'
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "balancers" -d 'Find control-plane nodes that are in no load balancer, and stuck machines'
 complete -c heat-watchdog -n "__fish_heat_watchdog_needs_command" -f -a "history" -d 'List past incidents'
@@ -65,6 +67,26 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l 
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l guest-check -d 'Print a shell script that tests the way back to Heat from inside the guest'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -l for-tenant -d 'Leave out hosts, engines, other projects and commands that only an admin may run'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand explain" -s h -l help -d 'Print help'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -l fail-on -d 'Give up as soon as it has this verdict, or a worse one' -r -f -a "stalled\t''
+at_risk\t''"
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -l timeout -d 'Give up after this long, such as 20m' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -l poll-interval -d 'Time between polls [default: 30s]' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -l format -d 'How to print the result' -r -f -a "text\t''
+json\t''"
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -l os-region-name -d 'Read this region of the cloud' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand wait" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l resolver -d 'A DNS server that the guest would use; repeat for each' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l cidr -d 'The range of the guest\'s own subnet' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l subnet -d 'A Neutron subnet\'s name or id' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l template -d 'A Magnum cluster template\'s name or id [default: every public template]' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l format -d 'How to print the result' -r -f -a "text\t''
+json\t''"
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -l os-region-name -d 'Read this region of the cloud' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand preflight" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l alertmanager -d 'Test this Alertmanager in place of the configured ones; repeat for each peer' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand check" -l format -d 'How to print the result' -r -f -a "text\t''
 json\t''"
@@ -119,12 +141,14 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l os-
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -l serve -d 'Also serve the page, the API and /metrics, with several recorded stacks'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand demo" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "run" -d 'Watch Heat, serve metrics and the status page, and send alerts'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "status" -d 'List every running stack, worst first'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "explain" -d 'Say what one stack waits for, or waited for, and why'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "check" -d 'Test the settings, the login, the rights and each optional source'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "balancers" -d 'Find control-plane nodes that are in no load balancer, and stuck machines'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "history" -d 'List past incidents'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "allowances" -d 'Suggest allowances from the usual times, as a file for conf.d'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "demo" -d 'Show a recorded case, with no cloud needed'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain check balancers history allowances demo help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "run" -d 'Watch Heat, serve metrics and the status page, and send alerts'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "status" -d 'List every running stack, worst first'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "explain" -d 'Say what one stack waits for, or waited for, and why'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "wait" -d 'Follow one stack or cluster to its end, and explain how it ended'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "preflight" -d 'Say whether a guest would get back to Heat, before there is one'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "check" -d 'Test the settings, the login, the rights and each optional source'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "balancers" -d 'Find control-plane nodes that are in no load balancer, and stuck machines'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "history" -d 'List past incidents'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "allowances" -d 'Suggest allowances from the usual times, as a file for conf.d'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "demo" -d 'Show a recorded case, with no cloud needed'
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand help; and not __fish_seen_subcommand_from run status explain wait preflight check balancers history allowances demo help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -10,6 +10,9 @@ use crate::cloud::octavia::Octavia;
 use crate::cloud::{
     self, CHOOSE_A_REGION, CallCounters, Cloud, Fault, NOBODYS_ID, Service, Token, cinder, if_found, neutron, nova,
 };
+use crate::judge;
+use crate::model::cause::CauseId;
+use crate::model::preflight::{PlannedGuest, Prospects};
 use crate::model::report::SCHEMA;
 use crate::model::wording::count;
 use crate::outputs::terminal::{BAD, DOUBTFUL, GOOD, Screen};
@@ -130,6 +133,7 @@ async fn openstack(checks: &mut Checks, settings: &Arc<Settings>) -> Option<Arc<
             None => {}
         }
         access_rules(checks, &token);
+        public_endpoints(checks, &token);
         let watcher = Watcher::new(cloud.clone(), settings.clone());
         heat(checks, &watcher).await;
         evidence(checks, &watcher, &token).await;
@@ -149,6 +153,29 @@ fn access_rules(checks: &mut Checks, token: &Token) {
     let detail =
         format!("do not allow {}; make the credential again with the shipped access-rules.json", calls.join(", "));
     checks.add("access rules", if is_vital { Grade::Failed } else { Grade::Warning }, detail);
+}
+
+/// Nothing is contacted: these are the addresses that guests get, and this host's view of them says little.
+fn public_endpoints(checks: &mut Checks, token: &Token) {
+    const NAME: &str = "guests";
+    let guests = vec![PlannedGuest::with_magnums_defaults()];
+    let prospects =
+        Prospects { region: token.region.clone(), catalog: token.catalog.clone(), guests, ..Prospects::default() };
+    for target in judge::preflight(&prospects).targets {
+        for finding in &target.findings {
+            let whom =
+                if finding.id == CauseId::CallbackLoopback { "no guest" } else { "no guest with Magnum's defaults" };
+            let evidence = finding.evidence.first().map_or("", Text::as_str);
+            let detail =
+                format!("{evidence}, which {whom} could use. {} See `heat-watchdog preflight`.", finding.summary);
+            checks.add(NAME, Grade::Warning, detail);
+        }
+        if !target.unchecked.is_empty() {
+            checks.add(NAME, Grade::Warning, format!("cannot tell whether they reach {}", target.unchecked.join(", ")));
+        } else if target.findings.is_empty() {
+            checks.add(NAME, Grade::Ok, "could use the public endpoints of Keystone and Heat");
+        }
+    }
 }
 
 async fn heat(checks: &mut Checks, watcher: &Watcher) {

@@ -11,7 +11,9 @@ mod logging;
 #[cfg(test)]
 mod manuals;
 mod narrowing;
+mod preflight;
 mod status;
+mod wait;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -60,6 +62,14 @@ enum Command {
     Status(Printing<narrowing::Narrowing>),
     /// Say what one stack waits for, or waited for, and why
     Explain(Printing<explain::Args>),
+    /// Follow one stack or cluster to its end, and explain how it ended
+    ///
+    /// Exits 0 if it completed, 1 on giving up early, 2 if it failed or timed out, 3 if it cannot tell.
+    Wait(Printing<wait::Args>),
+    /// Say whether a guest would get back to Heat, before there is one
+    ///
+    /// Exits 0 if nothing stands in its way, 1 on any finding, 3 if it cannot tell.
+    Preflight(Printing<preflight::Args>),
     /// Test the settings, the login, the rights and each optional source
     Check(Printing<check::Args>),
     /// Find control-plane nodes that are in no load balancer, and stuck machines
@@ -169,6 +179,7 @@ impl Cli {
                 flags.push(("--alertmanager", "alerts.alertmanagers", list(&check.args.alertmanager)))
             }
             Command::Explain(explain) => flags.push(("--state-dir", "state.dir", text(&explain.args.state_dir))),
+            Command::Wait(wait) => flags.push(("--poll-interval", "poll.interval", text(&wait.args.poll_interval))),
             Command::Demo(demo) => flags.push(("--listen", "web.listen", text(&demo.args.listen))),
             _ => {}
         }
@@ -190,6 +201,8 @@ impl Cli {
             Command::Run(_) => daemon::run(sources.clone(), sources.load()?).await,
             Command::Status(it) => status::run(it.args, sources.load(), it.output.format).await,
             Command::Explain(it) => explain::run(it.args, sources.load()?, it.output.format).await,
+            Command::Wait(it) => wait::run(it.args, sources.load()?, it.output.format).await,
+            Command::Preflight(it) => preflight::run(it.args, sources.load()?, it.output.format).await,
             Command::Check(it) => check::run(it.args, sources.load(), it.output.format).await,
             Command::Balancers(it) => balancers::run(it.args, sources.load()?, it.output.format).await,
             Command::History(it) => history::run(it.args, sources.load()?, it.output.format),

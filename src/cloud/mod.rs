@@ -7,6 +7,7 @@ mod catalog;
 pub mod cinder;
 mod clock;
 mod clouds_yaml;
+pub mod cluster_templates;
 mod counters;
 mod credentials;
 #[cfg(feature = "cluster-api")]

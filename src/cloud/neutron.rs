@@ -139,6 +139,21 @@ pub async fn subnet(cloud: &Cloud, id: &str) -> Result<Subnet> {
     show(cloud, "subnet_show", "subnets", id).await
 }
 
+/// The ids of the subnets with this name, in every project that the credential may see.
+pub async fn subnets_named(cloud: &Cloud, name: &str) -> Result<Vec<Text>> {
+    #[derive(Deserialize)]
+    struct List {
+        subnets: Vec<Named>,
+    }
+    #[derive(Deserialize)]
+    struct Named {
+        id: Text,
+    }
+    let list: List =
+        cloud.get(Service::Neutron, "subnet_list", &["subnets"], &[("name", name), ("fields", "id")]).await?;
+    Ok(list.subnets.into_iter().map(|subnet| subnet.id).collect())
+}
+
 pub async fn network(cloud: &Cloud, id: &str) -> Result<Network> {
     show(cloud, "network_show", "networks", id).await
 }

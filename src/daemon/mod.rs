@@ -7,6 +7,7 @@ mod poller;
 mod reads;
 mod sweeper;
 mod systemd;
+mod templates;
 mod tracker;
 
 use std::sync::Arc;
@@ -87,6 +88,7 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
     // With a thread each, no reply can hold up the poll loop, and neither can hold up the posting of alerts.
     let reader = runtime_thread("read")?;
     reader.spawn(sweeper::sweep_forever(reading.subscribe(), sweeps, counters.sweeps.clone()));
+    reader.spawn(templates::check_forever(reading.subscribe(), snapshots.clone()));
     let poller = Poller::new(reading.subscribe(), snapshots, history.clone(), counters.clone(), reader);
     runtime_thread("poll")?.spawn(poller.run());
     tokio::spawn(alerts::post_forever(posting.subscribe(), feed.clone(), counters.deliveries.clone()));

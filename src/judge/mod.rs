@@ -4,4 +4,4 @@ pub mod pools;
 mod stacks;
 pub mod timing;
 
-pub use self::stacks::{is_abandoned, judge, remember, unread};
+pub use self::stacks::{is_abandoned, judge, preflight, remember, unread};

@@ -16,6 +16,7 @@ mod waits;
 use std::collections::HashSet;
 
 use self::blockers::Waiting;
+pub use self::causes::preflight;
 use crate::model::cause::{Cause, CauseId};
 use crate::model::observation::{Observation, Profile, Run};
 use crate::model::reason::{self, Ending};

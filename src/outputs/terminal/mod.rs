@@ -2,6 +2,8 @@
 
 mod cause;
 mod findings;
+mod preflight;
+mod progress;
 mod report;
 mod status;
 mod tenant;
@@ -13,6 +15,8 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
 pub use self::findings::findings;
+pub use self::preflight::preflight;
+pub use self::progress::Progress;
 pub use self::report::{report, script_output};
 pub use self::status::{status, tally};
 pub use self::tenant::for_tenant;

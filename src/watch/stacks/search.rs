@@ -1,5 +1,7 @@
 //! Finds stacks by less than their name or id: a log, a server, a resource's id, the start of a name.
 
+use std::time::Duration;
+
 use super::Watcher;
 use super::lookup::Found;
 use crate::cloud::heat::Listed;
@@ -78,6 +80,14 @@ impl Watcher {
         let matches: Vec<Listed> = query.matches(candidates()).into_iter().cloned().collect();
         let near_misses = if matches.is_empty() { query.near_misses(candidates()) } else { Vec::new() };
         Ok(Guess { matches, near_misses: near_misses.into_iter().cloned().collect(), is_cut })
+    }
+
+    /// The last stack of this name, if it was deleted within `lately` and no other project had one.
+    pub async fn just_deleted(&self, name: &str, lately: Duration) -> Result<Option<Listed>> {
+        let mut rows = self.heat().first_stacks(&[("name", name), ("show_deleted", "true")], MAX_PICKED).await?;
+        rows.retain(|row| row.stack.name == name && row.deleted_at.is_some_and(|at| self.now().since(at) <= lately));
+        let is_clear = rows.iter().all(|row| row.project_id == rows[0].project_id);
+        Ok(rows.into_iter().max_by_key(|row| row.deleted_at).filter(|_| is_clear))
     }
 
     pub(super) async fn one_of(&self, rows: Vec<Listed>) -> Result<Found> {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{BlockerContext, cause, openstack, traffic};
 use crate::model::cause::Confidence::Likely;
 use crate::model::cause::{Cause, CauseId};
-use crate::model::observation::{Callback, CallbackRoute, Endpoint, Exit, Guest, Origin, Subnet};
+use crate::model::observation::{Callback, CallbackRoute, Endpoint, Exit, Guest, Origin, Parameters, Probe, Subnet};
 use crate::text::{Text, shell_word};
 
 /// A site's own resolver may have a public address too, so only the well-known services count.
@@ -18,6 +18,47 @@ const PUBLIC_RESOLVERS: [&str; 24] = [
 ];
 const PRIVATE_ENDINGS: [&str; 9] =
     ["local", "localdomain", "internal", "lan", "home", "corp", "intranet", "svc", "arpa"];
+
+/// What the rules about addresses need to know of a guest, which may not exist yet.
+pub(super) struct Surroundings<'a> {
+    pub guest: Option<&'a Guest>,
+    /// They stand in for a subnet that is not known.
+    pub parameters: &'a Parameters,
+    /// The words that go before the parameters' resolvers, and before their range, in the evidence.
+    pub resolvers_from: &'a str,
+    pub range_from: &'a str,
+    /// The command that shows those resolvers.
+    pub show_resolvers: String,
+}
+
+impl<'a> Surroundings<'a> {
+    fn of(about: &BlockerContext<'a>) -> Self {
+        let stack = &about.context.observation.stack;
+        Self {
+            guest: about.guest,
+            parameters: &stack.parameters,
+            resolvers_from: "parameter dns_nameserver is",
+            range_from: "parameter fixed_subnet_cidr",
+            show_resolvers: openstack("stack show --no-resolve-outputs -c parameters", &stack.id),
+        }
+    }
+
+    fn subnets(&self) -> impl Iterator<Item = &'a Subnet> + Clone + use<'a> {
+        subnets_of(self.guest)
+    }
+
+    pub fn faults(&self, callback: &Callback, list_endpoints: &str) -> Vec<Cause> {
+        let mut causes = vec![loopback(callback, list_endpoints)];
+        if is_called_directly(self.parameters, callback) {
+            causes.extend([
+                unresolvable(self, callback),
+                inside_subnet(self, callback, list_endpoints),
+                no_route(self, callback),
+            ]);
+        }
+        causes.into_iter().flatten().collect()
+    }
+}
 
 pub(super) fn causes(about: &BlockerContext) -> Vec<Cause> {
     let catalog = &about.context.observation.evidence.catalog;
@@ -45,22 +86,20 @@ pub(super) fn stops_polls(about: &BlockerContext, fault: &Cause) -> bool {
 }
 
 fn faults(about: &BlockerContext, callback: &Callback) -> Vec<Cause> {
-    let probed = failed_probe(about, callback).or_else(|| private_ca(about, callback));
-    let mut causes = vec![loopback(about, callback), internal_endpoint(about, callback), probed];
-    if is_called_directly(about, callback) {
-        causes.extend([
-            unresolvable(about, callback),
-            inside_subnet(about, callback),
-            no_route(about, callback),
-            traffic::blocked(about, callback),
-        ]);
+    let (around, probes) = (Surroundings::of(about), &about.context.observation.evidence.probes);
+    let mut causes = around.faults(callback, &list_endpoints(about, callback));
+    causes.extend(internal_endpoint(about, callback));
+    causes.extend(failed_probe(probes, callback).or_else(|| private_ca(about, callback)));
+    if is_called_directly(around.parameters, callback) {
+        causes.extend(traffic::blocked(about, callback));
     }
-    causes.into_iter().flatten().collect()
+    causes
 }
 
 fn disabled_on_signals_route(about: &BlockerContext) -> Option<Cause> {
+    let parameters = &about.context.observation.stack.parameters;
     let judge = |callback: &Callback| {
-        traffic::disabled(about, callback).filter(|_| is_called_directly(about, callback)).into_iter().collect()
+        traffic::disabled(about, callback).filter(|_| is_called_directly(parameters, callback)).into_iter().collect()
     };
     on_route(about, about.wait?.way_back.as_ref()?, judge).into_iter().next()
 }
@@ -135,8 +174,8 @@ fn list_endpoints(about: &BlockerContext, callback: &Callback) -> String {
     }
 }
 
-fn is_called_directly(about: &BlockerContext, callback: &Callback) -> bool {
-    !is_loopback(&callback.origin) && !goes_by_proxy(about, &callback.origin)
+fn is_called_directly(parameters: &Parameters, callback: &Callback) -> bool {
+    !is_loopback(&callback.origin) && !goes_by_proxy(parameters, &callback.origin)
 }
 
 pub(super) fn given(callback: &Callback) -> String {
@@ -144,11 +183,11 @@ pub(super) fn given(callback: &Callback) -> String {
 }
 
 pub(super) fn subnets<'a>(about: &BlockerContext<'a>) -> impl Iterator<Item = &'a Subnet> + Clone {
-    about.guest.into_iter().flat_map(|guest| &guest.subnets).map(|subnet| &**subnet)
+    subnets_of(about.guest)
 }
 
-fn show_parameters(about: &BlockerContext) -> String {
-    openstack("stack show --no-resolve-outputs -c parameters", &about.context.observation.stack.id)
+fn subnets_of(guest: Option<&Guest>) -> impl Iterator<Item = &Subnet> + Clone {
+    guest.into_iter().flat_map(|guest| &guest.subnets).map(|subnet| &**subnet)
 }
 
 fn is_loopback(origin: &Origin) -> bool {
@@ -157,8 +196,7 @@ fn is_loopback(origin: &Origin) -> bool {
     origin.address().map_or(by_name, |address| address.to_canonical().is_loopback() || address.is_unspecified())
 }
 
-fn goes_by_proxy(about: &BlockerContext, origin: &Origin) -> bool {
-    let parameters = &about.context.observation.stack.parameters;
+fn goes_by_proxy(parameters: &Parameters, origin: &Origin) -> bool {
     let is_exempt = |entry: &Text| {
         let domain = entry.trim_start_matches(['*', '.']).to_lowercase();
         let in_range =
@@ -168,33 +206,29 @@ fn goes_by_proxy(about: &BlockerContext, origin: &Origin) -> bool {
     parameters.has_proxy && !parameters.no_proxy.iter().any(is_exempt)
 }
 
-fn loopback(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+fn loopback(callback: &Callback, list_endpoints: &str) -> Option<Cause> {
     is_loopback(&callback.origin).then(|| {
         let summary =
             format!("The guest was told to call {}, which inside the guest is the guest itself.", callback.origin.host);
-        cause(CauseId::CallbackLoopback, Likely, summary, vec![given(callback)], list_endpoints(about, callback))
+        cause(CauseId::CallbackLoopback, Likely, summary, vec![given(callback)], list_endpoints.to_owned())
     })
 }
 
-fn unresolvable(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+fn unresolvable(around: &Surroundings, callback: &Callback) -> Option<Cause> {
     let name = callback.origin.host.trim_end_matches('.');
     let is_private = name.rsplit_once('.').is_none_or(|(_, ending)| PRIVATE_ENDINGS.contains(&ending));
     if callback.origin.address().is_some() || !is_private {
         return None;
     }
-    let (resolvers, source, next): (Vec<IpAddr>, _, _) = match subnets(about).next() {
+    let (resolvers, source, next): (Vec<IpAddr>, _, _) = match around.subnets().next() {
         // A subnet that names no resolver hands out Neutron's own, which may know the name.
-        Some(_) if subnets(about).any(|subnet| subnet.resolvers.is_empty()) => return None,
+        Some(_) if around.subnets().any(|subnet| subnet.resolvers.is_empty()) => return None,
         Some(first) => (
-            subnets(about).flat_map(|subnet| subnet.resolvers.iter().copied()).collect(),
+            around.subnets().flat_map(|subnet| subnet.resolvers.iter().copied()).collect(),
             format!("subnet {} hands out", first.id),
             openstack("subnet show", &first.id),
         ),
-        None => (
-            about.context.observation.stack.parameters.resolvers.clone(),
-            "parameter dns_nameserver is".into(),
-            show_parameters(about),
-        ),
+        None => (around.parameters.resolvers.clone(), around.resolvers_from.to_owned(), around.show_resolvers.clone()),
     };
     let resolvers: Vec<String> = resolvers.iter().map(ToString::to_string).collect();
     let list = resolvers.join(", ");
@@ -209,23 +243,23 @@ fn unresolvable(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
     })
 }
 
-fn inside_subnet(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+fn inside_subnet(around: &Surroundings, callback: &Callback, list_endpoints: &str) -> Option<Cause> {
     let address = callback.origin.address()?;
-    let (cidr, source) = if subnets(about).next().is_some() {
-        let mut around = subnets(about).filter(|subnet| subnet.cidr.contains(&address));
-        let subnet = around.clone().next()?;
+    let (cidr, source) = if around.subnets().next().is_some() {
+        let mut holding = around.subnets().filter(|subnet| subnet.cidr.contains(&address));
+        let subnet = holding.clone().next()?;
         // Only a route more specific than the subnet itself wins over it.
-        let mut routes = subnets(about).flat_map(|subnet| &subnet.host_routes);
+        let mut routes = around.subnets().flat_map(|subnet| &subnet.host_routes);
         let is_routed = routes.any(|route| route.contains(&address) && route.prefix_len() > subnet.cidr.prefix_len());
-        let guest = about.guest?;
+        let guest = around.guest?;
         let is_vacant = guest.vacant.as_ref().is_none_or(|vacant| vacant.contains(&address));
-        if is_routed || around.any(|subnet| subnet.is_provider) || guest.neighbours.contains(&address) || !is_vacant {
+        if is_routed || holding.any(|subnet| subnet.is_provider) || guest.neighbours.contains(&address) || !is_vacant {
             return None;
         }
         (subnet.cidr, format!("subnet {} is {}, and no port on it holds {address}", subnet.id, subnet.cidr))
     } else {
-        let cidr = about.context.observation.stack.parameters.subnet.filter(|cidr| cidr.contains(&address))?;
-        (cidr, format!("parameter fixed_subnet_cidr is {cidr}"))
+        let cidr = around.parameters.subnet.filter(|cidr| cidr.contains(&address))?;
+        (cidr, format!("{} is {cidr}", around.range_from))
     };
     let summary =
         format!("{address} lies inside the guest's own subnet {cidr}, so it never uses its router to get there.");
@@ -234,17 +268,17 @@ fn inside_subnet(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
         Likely,
         summary,
         vec![given(callback), source],
-        list_endpoints(about, callback),
+        list_endpoints.to_owned(),
     ))
 }
 
-fn no_route(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
+fn no_route(around: &Surroundings, callback: &Callback) -> Option<Cause> {
     let may_reach = |subnet: &Subnet| {
         subnet.exit == Exit::Open
             || traffic::may_skip_gateway(subnet, &callback.origin)
             || traffic::may_be_behind_router(subnet, &callback.origin)
     };
-    let subnet = subnets(about).next().filter(|_| !subnets(about).any(may_reach))?;
+    let subnet = around.subnets().next().filter(|_| !around.subnets().any(may_reach))?;
     let (why, next) = match &subnet.exit {
         Exit::ClosedRouter(router) => ("its router has no external gateway", openstack("router show", router)),
         Exit::NoGateway => ("it has no gateway", openstack("subnet show", &subnet.id)),
@@ -302,8 +336,8 @@ fn region_missing(way: &CallbackRoute, catalog: &[Endpoint]) -> Option<Cause> {
 }
 
 /// Only `likely`: the probe shows what this host sees, and the guest's path and trust may differ.
-fn failed_probe(about: &BlockerContext, callback: &Callback) -> Option<Cause> {
-    let probe = about.context.observation.evidence.probes.iter().find(|probe| probe.origin == callback.origin)?;
+pub(super) fn failed_probe(probes: &[Probe], callback: &Callback) -> Option<Cause> {
+    let probe = probes.iter().find(|probe| probe.origin == callback.origin)?;
     let (id, what) = match probe.is_tls_fault {
         true => (CauseId::CallbackTls, "fails its TLS check from here"),
         false => (CauseId::CallbackServiceDown, "is down, as seen from here"),

@@ -11,9 +11,12 @@ pub(super) fn misconfigured(about: &BlockerContext) -> Option<Cause> {
     let stack = &about.context.observation.stack;
     let is_in_doubt = about.waiting.kind == Kind::SoftwareDeployment && !about.context.has_deployed;
     let labels = stack.parameters.labels.as_deref().filter(|_| is_in_doubt)?;
+    of_labels(labels, openstack("coe cluster show -c labels", stack.cluster_uuid.as_ref()?))
+}
+
+pub(super) fn of_labels(labels: &Labels, next: String) -> Option<Cause> {
     let (summary, other_label) = conflict(labels)?;
     let evidence = vec![format!("kube_tag is {}", labels.kube_tag), other_label];
-    let next = openstack("coe cluster show -c labels", stack.cluster_uuid.as_ref()?);
     Some(cause(CauseId::MagnumMisconfigured, Likely, summary.to_owned(), evidence, next))
 }
 

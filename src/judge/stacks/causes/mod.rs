@@ -8,6 +8,7 @@ mod guest;
 mod heat;
 mod magnum;
 mod others;
+mod preflight;
 mod services;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use self::failures::list_failures;
+pub use self::preflight::preflight;
 use super::blockers::Waiting;
 use crate::model::cause::{Cause, CauseId, Confidence};
 use crate::model::observation::{Deployment, Guest, Observation, Resource, Run, Wait};

@@ -9,7 +9,7 @@ use super::subnets::SubnetRead;
 use crate::cloud::neutron;
 use crate::model::observation::{Guest, Port, SecurityGroup, Subnet};
 use crate::text::Text;
-use crate::watch::stacks::{Gaps, each};
+use crate::watch::stacks::{Gaps, Watcher, each};
 
 pub const WHAT: &str = "the guest's network";
 const GROUPS: &str = "the guest's security groups";
@@ -106,12 +106,37 @@ impl EvidenceReader<'_> {
         Some(groups)
     }
 
-    /// Sorts the addresses that lie inside the guest's subnets into the held and the vacant, as far as can be seen.
     pub(super) async fn find_neighbours(&self, guest: &mut Guest, addresses: &[IpAddr], gaps: &mut Gaps) {
+        self.watcher.find_neighbours(guest, addresses, |network_id| self.has_made(network_id), gaps).await;
+    }
+}
+
+impl Watcher {
+    /// What would surround a guest on this subnet, which is to call these addresses.
+    pub(in crate::watch::stacks) async fn imagine_guest_on(
+        &self,
+        subnet_id: &Text,
+        addresses: &[IpAddr],
+        gaps: &mut Gaps,
+    ) -> crate::cloud::Result<Guest> {
+        let subnet = best_known(self.subnet(subnet_id, false).await?, None, gaps);
+        let mut guest = Guest { subnets: vec![subnet], ..Guest::default() };
+        self.find_neighbours(&mut guest, addresses, |_| false, gaps).await;
+        Ok(guest)
+    }
+
+    /// Sorts the addresses that lie inside the guest's subnets into the held and the vacant, as far as can be seen.
+    async fn find_neighbours(
+        &self,
+        guest: &mut Guest,
+        addresses: &[IpAddr],
+        is_stacks_own: impl Fn(&Text) -> bool,
+        gaps: &mut Gaps,
+    ) {
         let (mut held, mut vacant) = (Vec::new(), Vec::new());
         for &address in addresses {
             let Some(subnet) = guest.subnets.iter().find(|subnet| subnet.cidr.contains(&address)) else { continue };
-            match gaps.take(WHAT, self.is_held(subnet, address).await) {
+            match gaps.take(WHAT, self.is_held_on(subnet, is_stacks_own(&subnet.network_id), address).await) {
                 Some(Some(true)) => held.push(address),
                 Some(Some(false)) => vacant.push(address),
                 Some(None) => gaps
@@ -126,11 +151,16 @@ impl EvidenceReader<'_> {
     }
 
     /// None if its holder may be hidden.
-    async fn is_held(&self, subnet: &Subnet, address: IpAddr) -> crate::cloud::Result<Option<bool>> {
-        if self.watcher.is_held(&subnet.network_id, address).await? {
+    async fn is_held_on(
+        &self,
+        subnet: &Subnet,
+        is_stacks_own: bool,
+        address: IpAddr,
+    ) -> crate::cloud::Result<Option<bool>> {
+        if self.is_held(&subnet.network_id, address).await? {
             return Ok(Some(true));
         }
-        let read = self.watcher.subnet(&subnet.id, self.has_made(&subnet.network_id)).await?;
+        let read = self.subnet(&subnet.id, is_stacks_own).await?;
         read.failure.map_or(Ok(read.shows_every_holder.then_some(false)), Err)
     }
 }
