@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import recorder
 import standin_objects as store
-from standin_objects import FLAVOR, IMAGE, objects
+from standin_objects import FLAVOR, IMAGE, IMAGES, NODE_FLAVOR, objects
 
 URL, FOLDER = sys.argv[1:]
 
@@ -39,13 +39,17 @@ FIXED = {
     "/cfn": {"versions": [version("v1.0", "/cfn/v1")]},
     "/compute": {"versions": [COMPUTE]},
     "/compute/v2.1": {"version": COMPUTE},
-    "/compute/v2.1/flavors": {"flavors": [FLAVOR]},
+    "/compute/v2.1/flavors": {"flavors": [FLAVOR, NODE_FLAVOR]},
     "/compute/v2.1/flavors/2": {"flavor": FLAVOR},
-    "/compute/v2.1/flavors/detail": {"flavors": [FLAVOR]},
+    "/compute/v2.1/flavors/3": {"flavor": NODE_FLAVOR},
+    "/compute/v2.1/flavors/detail": {"flavors": [FLAVOR, NODE_FLAVOR]},
     "/compute/v2.1/limits": {"limits": {"rate": [], "absolute": {"maxServerMeta": 128}}},
-    "/compute/v2.1/os-keypairs/mykey": {"keypair": {"name": "mykey"}},
+    "/compute/v2.1/os-keypairs/mykey": {"keypair": {"name": "mykey", "public_key": "ssh-ed25519 lab"}},
     "/compute/v2.1/os-services": {"services": [{"binary": "nova-compute", "host": "compute-0", "state": "up"}]},
-    f"/image/v2/images/{IMAGE['id']}": IMAGE,
+    # etcd's discovery service, whose answer Magnum keeps as a cluster's discovery_url.
+    "/discovery": "canary-join-token",
+    "/image": {"versions": [version("v2.0", "/image/v2")]},
+    **{f"/image/v2/images/{image['id']}": image for image in IMAGES.values()},
     "/image/v2/schemas/image": {"name": "image", "properties": {}},
     "/load-balancer": {"versions": [version("v2.0", "/load-balancer/v2")]},
     "/network": {"versions": [version("v2.0", "/network/v2.0")]},
@@ -55,7 +59,7 @@ FIXED = {
     "/volume/v3": {"versions": [VOLUME]},
 }
 OBJECT = re.compile(
-    r"(?:/compute/v2\.1/(server)|/network/v2\.0/(network|subnet|port|router)|/volume/v3/\w+/(volume)"
+    r"(?:/compute/v2\.1/(server_group|server)|/network/v2\.0/(network|subnet|port|router)|/volume/v3/\w+/(volume)"
     r"|/load-balancer/v2(?:\.0)?/lbaas/(loadbalancer))s(?:/([^/]+)(?:/(.+))?)?"
 )
 refusals, deleted = {}, set()
@@ -67,6 +71,8 @@ def matches(item, key, values):
     if key == "fixed_ips":
         wanted = [value.split("=", 1) for value in values]
         return any(all([k, ip[k]] in wanted for k, _ in wanted) for ip in item["fixed_ips"])
+    if key == "security_groups":
+        return bool(set(values) & set(item[key]))
     return key not in item or str(item[key]).lower() in [value.lower() for value in values]
 
 
@@ -91,6 +97,16 @@ def shown_server(server, microversion):
     if microversion in ("", *(f"2.{minor}" for minor in range(1, 9))):
         shown.pop("locked", None)
     return shown
+
+
+def servers_in_detail(query, microversion):
+    """The name is a regular expression. Only `all_tenants` shows a server that a test has given to a project."""
+    project = query.get("project_id", query.get("tenant_id", [None]))[0] if "all_tenants" in query else store.PROJECT
+    return [
+        shown_server(server, microversion)
+        for server in reversed(objects["server"].values())
+        if re.search(query.get("name", [""])[0], server["name"]) and project in (None, server["tenant_id"])
+    ]
 
 
 def server_part(server, part, body):
@@ -141,7 +157,14 @@ def steer(kind, name, body):
 
 def route(method, path, query, body, microversion):
     if path == "/image/v2/images":
-        return 200, {"images": [IMAGE] if matches(IMAGE, "name", query.get("name", [IMAGE["name"]])) else []}
+        found = [image for image in IMAGES.values() if all(matches(image, *pair) for pair in query.items())]
+        return 200, {"images": found}
+    if path == "/compute/v2.1/servers/detail":
+        return 200, {"servers": servers_in_detail(query, microversion)}
+    if types := re.fullmatch(r"/volume/v3/\w+/types(/default)?", path):
+        only = {"id": "1", "name": "standard"}
+        return 200, {"volume_type": only} if types[1] else {"volume_types": [only]}
+    path = path.replace("os-server-groups", "server_groups")
     if method == "GET" and path in FIXED:
         return 200, FIXED[path]
     if method == "PUT" and path.startswith("/lab/"):

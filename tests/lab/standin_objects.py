@@ -14,6 +14,16 @@ IMAGE = {
     "min_ram": 0,
     "min_disk": 0,
 }
+# The least that Cluster API's drivers accept.
+NODE_FLAVOR = FLAVOR | {"id": "3", "name": "m1.medium", "vcpus": 2}
+# Magnum takes a template's driver from its image. These are by the tests' names for the drivers.
+_UBUNTU = IMAGE | {"os_distro": "ubuntu", "kube_version": "v1.33.2"}
+IMAGES = {
+    "heat": IMAGE | {"os_distro": "fedora-coreos"},
+    "helm": _UBUNTU | {"id": IMAGE["id"][:-1] + "2", "name": "ubuntu-helm", "magnum_driver": "k8s_capi_helm_v1"},
+    "vexxhost": _UBUNTU
+    | {"id": IMAGE["id"][:-1] + "3", "name": "ubuntu-vexxhost", "magnum_driver": "k8s_cluster_api_ubuntu"},
+}
 PUBLIC_NETWORK = {
     "name": "public",
     "router:external": True,
@@ -49,6 +59,7 @@ DEFAULTS = {
     | {"network_id": "", "cidr": "", "ip_version": 4, "enable_dhcp": True, "dns_nameservers": [], "host_routes": []},
     "port": _UP | {"network_id": "", "device_id": "", "device_owner": "", "fixed_ips": [], "security_groups": []},
     "router": _UP | {"external_gateway_info": None, "routes": []},
+    "server_group": {"name": "", "policies": [], "members": [], "project_id": PROJECT},
     "volume": {"name": None, "status": "creating", "size": 1, "attachments": [], "os-vol-host-attr:host": None},
     "loadbalancer": {
         "name": "",

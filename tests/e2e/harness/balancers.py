@@ -55,18 +55,29 @@ def wait_until_up(process, check, what):
 class Kube:
     """The API server, with the shipped RBAC. `kubeconfig` logs in as that service account."""
 
+    kinds = KINDS
+
     def __init__(self, processes):
         self.crds = runpy.run_path(LAB / "crds.py")
         self.folder, port = processes.folder / "kube", free_port()
         self.url, self.version, self.made = f"https://127.0.0.1:{port}", None, []
         command = [LAB / "start-kube.sh", INSTALLED / "kubernetes", self.folder, port, free_port(), free_port()]
         wait_until_up(processes.start(command), lambda: self.send("GET", "/readyz").status == 200, "kube-apiserver")
-        for item in yaml.safe_load_all((ROOT / "etc/balancers/rbac.yaml").read_text()):
-            api = "/api/v1" if item["apiVersion"] == "v1" else f"/apis/{item['apiVersion']}"
-            namespace = f"/namespaces/{item['metadata']['namespace']}" if "namespace" in item["metadata"] else ""
-            self.call("POST", f"{api}{namespace}/{item['kind'].lower()}s", item)
+        self.grant(ROOT / "etc/balancers/rbac.yaml")
         self.token = self.token_of("heat-watchdog")
         self.kubeconfig = self.write_kubeconfig({"token": self.token})
+
+    def grant(self, file):
+        """Applies a file of RBAC objects, as kubectl does. Returns their paths."""
+        paths = []
+        for item in yaml.safe_load_all(file.read_text()):
+            api = "/api/v1" if item["apiVersion"] == "v1" else f"/apis/{item['apiVersion']}"
+            namespace = f"/namespaces/{item['metadata']['namespace']}" if "namespace" in item["metadata"] else ""
+            collection = f"{api}{namespace}/{item['kind'].lower()}s"
+            paths.append(f"{collection}/{item['metadata']['name']}")
+            is_new = self.send("GET", paths[-1]).status == 404
+            self.call(*(("POST", collection) if is_new else ("PATCH", paths[-1])), item)
+        return paths
 
     def send(self, method, path, body=None, token="admin-token"):
         headers = {"Authorization": f"Bearer {token}"}
@@ -104,6 +115,9 @@ class Kube:
         """AWS's provider has only v1beta2, so under v1beta1 the providers' group has two versions."""
         return f"{self.crds['group_of'](kind)}/{'v1beta2' if kind.startswith('AWS') else self.version}"
 
+    def definition(self, kind):
+        return self.crds["definition"](kind, self.api_version(kind).split("/")[1])
+
     def serve(self, version):
         """Installs the CRDs of that version of Cluster API, in place of any other."""
         if version == self.version:
@@ -112,8 +126,8 @@ class Kube:
         self.call("DELETE", path)
         eventually(lambda: not self.call("GET", path)["items"], "the old CRDs to go")
         previous, self.version = self.version, version
-        for kind in KINDS:
-            self.call("POST", path, self.crds["definition"](kind, self.api_version(kind).split("/")[1]))
+        for kind in self.kinds:
+            self.call("POST", path, self.definition(kind))
 
         def kinds_in(api):
             reply = self.send("GET", f"/apis/{api}", token=self.token)
@@ -121,11 +135,12 @@ class Kube:
 
         def is_served(kind):
             api = self.api_version(kind)
-            is_left_over = not kind.startswith("AWS") and kind in kinds_in(api.replace(version, previous or "none"))
-            listed = self.send("GET", f"/apis/{api}/{kind.lower()}s?limit=250", token=self.token)
+            changes = api.endswith(version) and not kind.startswith("AWS")
+            is_left_over = changes and kind in kinds_in(api.replace(version, previous or "none"))
+            listed = self.send("GET", f"/apis/{api}/{self.crds['plural'](kind)}?limit=250")
             return kind in kinds_in(api) and not is_left_over and listed.status == 200
 
-        eventually(lambda: all(is_served(kind) for kind in KINDS), "the CRDs to be served")
+        eventually(lambda: all(is_served(kind) for kind in self.kinds), "the CRDs to be served")
         return self
 
     def namespace(self):
@@ -134,7 +149,7 @@ class Kube:
         return name
 
     def path(self, kind, namespace):
-        return f"/apis/{self.api_version(kind)}/namespaces/{namespace}/{kind.lower()}s"
+        return f"/apis/{self.api_version(kind)}/namespaces/{namespace}/{self.crds['plural'](kind)}"
 
     def create(self, kind, namespace, name, spec, status, **metadata):
         head = {"apiVersion": self.api_version(kind), "kind": kind, "metadata": {"name": name} | metadata}

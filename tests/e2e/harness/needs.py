@@ -17,6 +17,7 @@ BY_FIXTURE = {
     "each_lab": {"lab"},
     "real_cloud": {"lab", "real-cloud"},
     "balancer_servers": {"balancers"},
+    "magnum": {"lab", "balancers", "magnum"},
     "chromium": {"browser"},
     "rpm_file": {"packaging"},
 }
@@ -24,6 +25,7 @@ BY_FIXTURE = {
 BY_PATH = {
     ROOT / "tests/lab/lab": "lab",
     ROOT / "tests/lab/real": "real-cloud",
+    ROOT / "tests/lab/magnum/start.sh": "magnum",
     CACHE / "lab-": "lab",
     CACHE / "real-": "real-cloud",
     CACHE / "monitoring": "monitoring",

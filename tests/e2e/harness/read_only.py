@@ -8,14 +8,17 @@ STACK = r"/v1/\w+/stacks/[^/]+/[^/]+"
 # Service, method, path, and query parameters that must be there.
 ALLOWED = [
     ("keystone", "POST", r"/v3/auth/tokens", {}),
-    ("keystone", "GET", r"/|/v3/?|/v3/projects(/\w+)?", {}),
+    ("keystone", "GET", r"/|/v3/?|/v3/projects(/\w+)?|/v3/users/\w+|/v3/role_assignments", {}),
+    ("magnum", "GET", r"/|/v1/?|/v1/(mservices|clusters|clustertemplates)", {}),
+    # A cluster's certificates are missing on purpose: they are secrets.
+    ("magnum", "GET", r"/v1/clustertemplates/[^/]+|/v1/clusters/[^/]+(/nodegroups(/[^/]+)?)?", {}),
     ("heat", "GET", r"/|/v1/\w+/(stacks|services|software_deployments|software_configs/[^/]+)", {}),
     # Resolving outputs writes attributes to Heat's database.
     ("heat", "GET", STACK, {"resolve_outputs": ["false"]}),
     ("heat", "GET", STACK + r"/(resources|events|environment|template)", {}),
     # A resource's own show is missing on purpose, as is a deployment's: both can create or consume things.
     ("heat", "GET", STACK + r"/resources/[^/]+/(metadata|events/[^/]+)", {}),
-    ("standin", "GET", r"/(cfn(/v1)?/?|(compute|network|volume|load-balancer)(/.*)?)?", {}),
+    ("standin", "GET", r"/(cfn(/v1)?/?|(compute|image|network|volume|load-balancer)(/.*)?)?", {}),
 ]
 FORBIDDEN_PARAMETERS = {"with_detail", "global_tenant"}
 

@@ -6,6 +6,17 @@ from pathlib import Path
 
 import yaml
 
+# By how a kind's name starts.
+GROUPS = {
+    "ClusterResourceSet": "addons.cluster.x-k8s.io",
+    ("Cluster", "Machine"): "cluster.x-k8s.io",
+    ("AWS", "OpenStack"): "infrastructure.cluster.x-k8s.io",
+    "KubeadmControlPlane": "controlplane.cluster.x-k8s.io",
+    "KubeadmConfig": "bootstrap.cluster.x-k8s.io",
+    ("HelmRelease", "Manifests"): "addons.stackhpc.com",
+}
+ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+
 
 def listed_fields():
     """{(kind, version): {path: type}}"""
@@ -20,13 +31,20 @@ def listed_fields():
 
 
 def group_of(kind):
-    return "cluster.x-k8s.io" if kind in ("Cluster", "Machine") else "infrastructure.cluster.x-k8s.io"
+    return next(group for start, group in GROUPS.items() if kind.startswith(start))
 
 
-def definition(kind, version):
-    """A CRD that serves one version. It has no status subresource, so that one request sets the status too."""
+def plural(kind):
+    return {"Manifests": "manifests", "ClusterClass": "clusterclasses"}.get(kind, kind.lower() + "s")
+
+
+def definition(kind, version, any_spec=False):
+    """A CRD that serves one version. It has no status subresource, so that one request sets the status too.
+
+    `any_spec` is for a server to which Magnum's drivers write.
+    """
     schema = {"type": "object"}
-    for path, type_ in listed_fields()[kind, version].items():
+    for path, type_ in listed_fields().get((kind, version), {}).items():
         node = schema
         for step in path.split("."):
             node = node.setdefault("properties", {}).setdefault(step.removesuffix("[]"), {"type": "object"})
@@ -34,13 +52,14 @@ def definition(kind, version):
                 node["type"] = "array"
                 node = node.setdefault("items", {"type": "object"})
         node["type"] = type_
-    plural = kind.lower() + "s"
+    if any_spec:
+        schema = ANYTHING
     return {
-        "metadata": {"name": f"{plural}.{group_of(kind)}"},
+        "metadata": {"name": f"{plural(kind)}.{group_of(kind)}"},
         "spec": {
             "group": group_of(kind),
             "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
+            "names": {"kind": kind, "plural": plural(kind)},
             "versions": [{"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}],
         },
     }
