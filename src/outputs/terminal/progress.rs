@@ -58,7 +58,8 @@ impl Progress {
         }
         let states: Vec<String> = reports.iter().map(state).collect();
         for (report, _) in reports.iter().zip(&states).filter(|(_, state)| !self.states.contains(state)) {
-            say(&format!("{} {}; {}", report.stack.name, wording::headline(report), details(report).join("; ")));
+            let headline = format!("{} {}", report.stack.name, wording::headline(report));
+            say(&[vec![headline], details(report)].concat().join("; "));
         }
         self.states = states;
     }
@@ -74,7 +75,12 @@ fn state(report: &Report) -> String {
 fn details(report: &Report) -> Vec<String> {
     let progress = Some(report.progress).filter(|progress| progress.total > 0).map(wording::progress);
     let cause = report.causes.first().map(|cause| format!("{}: {}", cause.confidence, cause.summary));
-    [progress, wording::blocked_by(report), cause].into_iter().flatten().collect()
+    let blocker = match report.primary_blocker() {
+        Some(_) => wording::blocked_by(report).map(|blocker| format!("at {blocker}")),
+        // For a moment between two steps nothing runs, which is no news.
+        None => wording::blocked_by(report).filter(|_| report.verdict.is_stuck()),
+    };
+    [progress, blocker, cause].into_iter().flatten().collect()
 }
 
 fn block(reports: &[Report], trouble: Option<&str>, now: Time, screen: Screen) -> String {

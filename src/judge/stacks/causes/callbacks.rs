@@ -174,7 +174,7 @@ fn list_endpoints(about: &BlockerContext, callback: &Callback) -> String {
     }
 }
 
-fn is_called_directly(parameters: &Parameters, callback: &Callback) -> bool {
+pub(super) fn is_called_directly(parameters: &Parameters, callback: &Callback) -> bool {
     !is_loopback(&callback.origin) && !goes_by_proxy(parameters, &callback.origin)
 }
 

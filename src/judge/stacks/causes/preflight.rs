@@ -1,10 +1,10 @@
 //! The rules for the way back, applied to a guest that does not exist yet.
 
 use super::callbacks::{self, Surroundings};
-use super::{MAX_EVIDENCE, magnum, openstack};
+use super::{MAX_EVIDENCE, magnum, openstack, traffic};
 use crate::model::cause::Cause;
-use crate::model::observation::Callback;
-use crate::model::preflight::{MAGNUMS_RANGE, PlannedGuest, Preflight, Prospects, Target, TargetKind};
+use crate::model::observation::{Callback, Origin};
+use crate::model::preflight::{PlannedGuest, Preflight, Prospects, Target, TargetKind};
 use crate::model::report::SCHEMA;
 use crate::text::Text;
 
@@ -15,6 +15,7 @@ const KEYSTONE: Service = ("identity", "Keystone");
 const HEAT: Service = ("orchestration", "Heat");
 const CFN: Service = ("cloudformation", "heat-api-cfn");
 const MAGNUM: Service = ("container-infra", "Magnum");
+const PUBLIC_ENDPOINT: &str = "public endpoint";
 
 pub fn preflight(prospects: &Prospects) -> Preflight {
     Preflight {
@@ -37,12 +38,8 @@ fn services(kind: TargetKind) -> &'static [Service] {
 fn target(guest: &PlannedGuest, prospects: &Prospects) -> Target {
     let PlannedGuest { kind, id, name, unchecked, .. } = guest.clone();
     let mut target = Target { kind, id, name, unchecked, ..Target::default() };
-    let show_template = |field: &str| openstack(&format!("coe cluster template show -c {field}"), &guest.id);
     for &(service, called) in services(kind) {
-        let mut public = prospects.catalog.iter().filter(|it| it.service == service && it.interface == "public");
-        // Regions often share one Keystone.
-        let endpoint = public.clone().find(|it| it.region == prospects.region);
-        let Some(endpoint) = endpoint.or_else(|| public.next().filter(|_| service == KEYSTONE.0)) else {
+        let Some(origin) = public_origin(service, prospects) else {
             // Many clouds do without heat-api-cfn.
             if service != CFN.0 {
                 let gap = format!("{called} (the catalog has no public endpoint for it in {})", prospects.region);
@@ -50,38 +47,54 @@ fn target(guest: &PlannedGuest, prospects: &Prospects) -> Target {
             }
             continue;
         };
-        let callback =
-            Callback { source: format!("{called}'s public endpoint").into(), origin: endpoint.origin.clone() };
-        target.calls.push(format!("{called} at {}", endpoint.origin).into());
-        let list_endpoints = openstack("endpoint list --service", service);
-        let (resolvers_from, range_from, show_resolvers) = match kind {
-            TargetKind::Network | TargetKind::Subnet => ("the guest uses", "the guest's range", list_endpoints.clone()),
-            _ if guest.parameters.subnet == Some(MAGNUMS_RANGE) => {
-                (FROM_TEMPLATE, "label fixed_subnet_cidr, or its default,", show_template("dns_nameserver"))
-            }
-            _ => (FROM_TEMPLATE, "label fixed_subnet_cidr", show_template("dns_nameserver")),
-        };
-        let (placed, parameters) = (guest.placed.as_ref(), &guest.parameters);
-        let around = Surroundings { guest: placed, parameters, resolvers_from, range_from, show_resolvers };
-        let faults = around.faults(&callback, &list_endpoints);
-        for cause in faults.into_iter().chain(callbacks::failed_probe(&prospects.probes, &callback)) {
+        target.calls.push(format!("{called} at {origin}").into());
+        let callback = Callback { source: format!("{called}'s {PUBLIC_ENDPOINT}").into(), origin };
+        let probed = callbacks::failed_probe(&prospects.probes, &callback);
+        for cause in faults(guest, &callback, service).into_iter().chain(probed) {
             add(&mut target.findings, cause, &callback);
         }
     }
-    target
-        .findings
-        .extend(guest.parameters.labels.as_ref().and_then(|it| magnum::of_labels(it, show_template("labels"))));
+    let labels = guest.parameters.labels.as_ref();
+    target.findings.extend(labels.and_then(|labels| magnum::of_labels(labels, show_template(guest, "labels"))));
     target.findings.sort_by_key(|cause| cause.id);
     target
 }
 
-const FROM_TEMPLATE: &str = "the template's dns_nameserver is";
+fn public_origin(service: &str, prospects: &Prospects) -> Option<Origin> {
+    let mut public = prospects.catalog.iter().filter(|it| it.service == service && it.interface == "public");
+    let in_region = public.clone().find(|endpoint| endpoint.region == prospects.region);
+    // Regions often share one Keystone.
+    in_region.or_else(|| public.next().filter(|_| service == KEYSTONE.0)).map(|endpoint| endpoint.origin.clone())
+}
+
+fn faults(guest: &PlannedGuest, callback: &Callback, service: &str) -> Vec<Cause> {
+    let (placed, parameters) = (guest.placed.as_ref(), &guest.parameters);
+    let list_endpoints = openstack("endpoint list --service", service);
+    let (resolvers_from, range_from, show_resolvers) = match guest.kind {
+        TargetKind::Network | TargetKind::Subnet => ("the guest uses", "the guest's range", list_endpoints.clone()),
+        TargetKind::HeatTemplate | TargetKind::ClusterApiTemplate => (
+            "the template's dns_nameserver is",
+            "the label fixed_subnet_cidr, or its default,",
+            show_template(guest, "dns_nameserver"),
+        ),
+    };
+    let around = Surroundings { guest: placed, parameters, resolvers_from, range_from, show_resolvers };
+    let mut faults = around.faults(callback, &list_endpoints);
+    if callbacks::is_called_directly(parameters, callback) {
+        faults.extend(placed.and_then(|placed| traffic::blocked_on(placed.subnets.first()?, callback)));
+    }
+    faults
+}
+
+fn show_template(guest: &PlannedGuest, field: &str) -> String {
+    openstack(&format!("coe cluster template show -c {field}"), &guest.id)
+}
 
 /// One finding for each id, which names every endpoint that it is about.
 fn add(findings: &mut Vec<Cause>, cause: Cause, callback: &Callback) {
     match findings.iter_mut().find(|known| known.id == cause.id) {
         Some(known) if known.evidence.len() < MAX_EVIDENCE => {
-            let last = known.evidence.iter().rposition(|line| line.contains("public endpoint is"));
+            let last = known.evidence.iter().rposition(|line| line.contains(PUBLIC_ENDPOINT));
             known.evidence.insert(last.map_or(0, |at| at + 1), Text::from(callbacks::given(callback)));
         }
         Some(_) => {}
@@ -93,7 +106,7 @@ fn add(findings: &mut Vec<Cause>, cause: Cause, callback: &Callback) {
 mod tests {
     use super::*;
     use crate::model::cause::CauseId::{self, *};
-    use crate::model::observation::{Endpoint, Labels, Origin};
+    use crate::model::observation::{Endpoint, Exit, Guest, Labels, Router, Subnet};
 
     const REFERENCE: [&str; 3] = ["http://controller:5000", "http://10.0.0.10:8004", "http://10.0.0.10:9511"];
     const SOUND: [&str; 3] = ["https://id.example.com", "https://heat.example.com", "https://magnum.example.com"];
@@ -122,7 +135,7 @@ mod tests {
         let reference = judged(&REFERENCE, template(TargetKind::HeatTemplate));
         assert_eq!(ids(&reference), [CallbackUnresolvable, CallbackInsideGuestSubnet]);
         let sources: Vec<_> = reference.findings[1].evidence.iter().filter_map(|line| line.split(' ').next()).collect();
-        assert_eq!(sources, ["Heat's", "Magnum's", "label"]);
+        assert_eq!(sources, ["Heat's", "Magnum's", "the"]);
         let sound = judged(&SOUND, template(TargetKind::HeatTemplate));
         assert_eq!((ids(&sound), sound.unchecked.len(), sound.calls.len()), (vec![], 0, 3));
     }
@@ -140,6 +153,18 @@ mod tests {
             Labels { kube_tag: "v1.26.8".into(), container_runtime: "host-docker".into(), ..Labels::default() };
         (guest.parameters.has_proxy, guest.parameters.labels) = (true, Some(Box::new(labels)));
         assert_eq!(ids(&judged(&REFERENCE, guest)), [MagnumMisconfigured]);
+    }
+
+    #[test]
+    fn a_subnet_needs_a_router_that_is_switched_on() {
+        let on = |subnet: Subnet| {
+            let placed = Some(Guest { subnets: vec![subnet.into()], ..Guest::default() });
+            ids(&judged(&SOUND, PlannedGuest { kind: TargetKind::Subnet, placed, ..PlannedGuest::default() }))
+        };
+        let router = Some(Router { is_disabled: true, ..Router::default() });
+        assert_eq!(on(Subnet::default()), []);
+        assert_eq!(on(Subnet { exit: Exit::NoRouter, ..Subnet::default() }), [NoRouteOut]);
+        assert_eq!(on(Subnet { router, ..Subnet::default() }), [GuestTrafficBlocked]);
     }
 
     #[test]

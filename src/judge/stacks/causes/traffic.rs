@@ -44,6 +44,13 @@ pub(super) fn all_ports_disabled(about: &BlockerContext) -> Option<Cause> {
     as_cause(about, blocks?, None)
 }
 
+/// For a guest that does not exist yet, and so has no port to look at.
+pub(super) fn blocked_on(subnet: &Subnet, callback: &Callback) -> Option<Cause> {
+    let block = disabled_router(subnet, &callback.origin).filter(|_| leads_to(subnet, &callback.origin))?;
+    let summary = format!("No traffic gets out of subnet {}: {}.", subnet.cidr, block.why);
+    Some(cause(CauseId::GuestTrafficBlocked, Observed, summary, vec![block.evidence, given(callback)], block.next))
+}
+
 fn on_every_way(about: &BlockerContext, callback: &Callback, may_infer: bool) -> Option<Cause> {
     let origin = &callback.origin;
     let mut blocks = Vec::new();
