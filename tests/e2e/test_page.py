@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from harness.browser import DESKTOP, PHONE, is_wider_than_window, reverse_proxy, wait_refreshes
+from harness.browser import DESKTOP, PHONE, SHORT_PHONE, is_wider_than_window, names, reverse_proxy, wait_refreshes
 from harness.product import eventually
 from harness.sim import MINUTE, shapes
 from harness.sim_fixtures import LEAF, QUICK, stalled_stack
@@ -48,10 +48,6 @@ def causes(daemon, stack):
     return eventually(lambda: daemon.report(stack.id)["causes"], "a cause")
 
 
-def names(page):
-    return page.locator("#stacks .name a")
-
-
 def test_the_list_is_worst_first_with_project_blocker_cause_and_time_used(daemon, stacks, visit):
     page = visit(daemon.url)
     expect(page.locator("#stacks .verdict")).to_have_text(["at risk", "stalled", "failed", "progressing"])
@@ -60,13 +56,13 @@ def test_the_list_is_worst_first_with_project_blocker_cause_and_time_used(daemon
     row, cause = page.locator("#stacks tbody tr").nth(1), causes(daemon, stacks["deb"])[0]["summary"]
     for words in ["deb", "CREATE · demo", LEAF, "no signal for", cause, "times out in", "of 10 h"]:
         expect(row).to_contain_text(words)
-    used = page.locator("#stacks .meter rect").first.get_attribute("width")
-    assert 83 <= float(used.rstrip("%")) < 90
+    used = page.locator("#stacks .dial .gone").first.get_attribute("stroke-dasharray")
+    assert 83 <= int(used.split()[0]) < 90
 
 
 def test_without_javascript_the_list_filters_and_the_tree_unfolds(daemon, visit):
     page = visit(daemon.url, java_script_enabled=False)
-    page.get_by_role("link", name="at risk").click()
+    page.get_by_role("link", name="at risk 1").click()
     expect(names(page)).to_have_text(["late"])
     page.get_by_role("searchbox").fill("MASTER_CONFIG")
     page.get_by_role("button", name="Filter").click()
@@ -117,9 +113,10 @@ def test_tenants_markup_stays_text(daemon, stacks, visit):
     page = visit(daemon.url, bypass_csp=True)
     stack = f"/stacks/{stacks['markup'].id}"
     for path, parts in {
-        "/?q=" + MARKUP.replace("&", "%26"): [".name a", ".name p", ".why .path"],
-        stack: ["h1", ".facts .tag", "#summary > p:has-text('Heat says')", ".blocker h3", "#timeline .reason"],
-        "/incidents?q=onerror": [".name a", ".why .path"],
+        "/?q=" + MARKUP.replace("&", "%26"): [".name .open", ".name p", ".why .path"],
+        stack: ["h1", "#details .tag", "#summary > p:has-text('Heat says')", "#waits", "#timeline .reason"],
+        "/stacks/<img src=x onerror=alert(3)": ["#found .open", ".why .path"],
+        "/incidents?q=onerror": [".name .open", ".why .path"],
     }.items():
         page.goto(daemon.url + path)
         wait_refreshes(page)
@@ -141,16 +138,92 @@ def test_the_policy_allows_nothing_inline_and_no_page_holds_a_secret(daemon, sta
 @pytest.mark.parametrize(
     ("path", "status", "words"),
     [
-        ("/?verdict=stuck", 400, "Use one of overdue, at_risk"),
-        ("/?q=" + "x" * 201, 400, "over 200 characters"),
-        ("/?page=two", 400, "page"),
+        ("/?verdict=sad", 400, "Use one of overdue, at_risk"),
+        ("/?q=" + "x" * 4001, 400, "over 4000 characters"),
+        ("/?page=two&page=-1", 200, "no signal for"),
         ("/?page=999999", 200, "no signal for"),
         ("/stacks/none", 404, "heat-watchdog explain"),
+        ("/stacks/%FF?noticed=soon", 404, "heat-watchdog explain"),
+        ("/stacks/" + "x" * 300, 400, "give a stack's name or id"),
         ("/balancers", 200, "Load balancers are not checked"),
+        ("/api/v1/stack", 404, "use /api/v1/stacks"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_an_address_that_leads_nowhere_says_why(daemon, path, status, words):
     eventually(lambda: (reply := daemon.get(path)).status == status and words in reply.text, words)
+
+
+def test_a_nearly_right_address_leads_to_its_page_even_under_a_prefix(daemon, stacks, visit):
+    deb, front = stacks["deb"].id, "2 stuck of 3 running"
+    assert daemon.report(deb.upper())["stack"]["name"] == "deb"
+    with reverse_proxy(daemon, "/ops/heat") as (url, strays):
+        page = visit(f"{url}/")
+        for path, heading in {
+            "/stacks": front,
+            "/stacks/": front,
+            "/?page=-1": front,
+            "/incidents/?q=deb": "Incidents",
+            f"/stacks/{deb}/": "deb",
+            f"/stacks/{deb.upper()}": "deb",
+            f"/stacks/deb/{deb}": "deb",
+            f"/clusters/{deb}": "deb",
+            "/no/such/page": "No such page",
+        }.items():
+            page.goto(url + path)
+            expect(page.locator("h1")).to_have_text(heading)
+            expect(page.locator(".top")).to_have_css("position", "sticky")
+        page.close()
+    assert not strays
+
+
+def test_what_a_ticket_holds_leads_to_the_stack(daemon, stacks, visit):
+    deb, page = stacks["deb"], visit(daemon.url)
+    causes(daemon, deb)
+    server, deployment = (deb.resource(path).physical_id for path in ("kube_masters/0/kube-master", LEAF))
+    for text in ["de", "d*b", deb.id[:8], "deb-master-0", server, deployment]:
+        page.goto(f"{daemon.url}/stacks/{text}")
+        expect(page).to_have_url(f"{daemon.url}/stacks/{deb.id}")
+    page.goto(f"{daemon.url}/stacks/*e")
+    expect(names(page)).to_have_text(["late", "fine"])
+    page.goto(f"{daemon.url}/stacks/laet")
+    expect(page.locator("#found h2")).to_contain_text("Did you mean")
+    expect(names(page)).to_have_text(["late"])
+
+    nested = deb.resource("kube_masters/0").nested
+    line = f'2026-01-31 16:31:00.123 7 INFO heat.engine.resource creating Stack "{nested.name}" [{nested.id}]'
+    page.get_by_role("searchbox").fill(line)
+    page.keyboard.press("Enter")
+    expect(page.locator("#found h2")).to_have_text("Found 1 result")
+    expect(names(page)).to_have_text(["deb"])
+
+
+def test_the_bar_shows_progress_and_the_timeline_names_servers(daemon, stacks, visit):
+    causes(daemon, stacks["deb"])
+    page = visit(f"{daemon.url}/stacks/{stacks['deb'].id}")
+    progress = daemon.report(stacks["deb"].id)["progress"]
+    expect(page.locator("#progress")).to_have_text("{complete} of {total} resources complete".format(**progress))
+    expect(page.locator(".meter rect")).to_have_attribute("width", f"{progress['complete'] / progress['total']:.2%}")
+    expect(page.locator("#time-used")).to_have_text(re.compile(r"\d+ min of 10 h"))
+    for path in ["kube_masters/0", "kube_masters/0/kube-master", LEAF]:
+        expect(page.locator(f"#timeline [title='{path}'] .server")).to_contain_text("master-0")
+
+
+def test_a_phones_first_screen_has_the_cause_and_its_command(demo, visit):
+    [report] = [r for r in demo.reports() if r["verdict"] == "stalled" and r["stack"]["cluster_uuid"]]
+    page = visit(f"{demo.url}/stacks/{report['stack']['id']}", viewport=SHORT_PHONE)
+    cause = report["causes"][0]
+    for part in page.locator("#waits"), page.get_by_text(cause["summary"]), page.get_by_text(cause["next"]):
+        expect(part).to_be_in_viewport(ratio=1)
+
+
+def test_a_thumb_can_press_every_button(demo, visit):
+    page = visit(demo.url, viewport=SHORT_PHONE)
+    for path in ["/", "/balancers", f"/stacks/{demo.reports()[1]['stack']['id']}"]:
+        page.goto(demo.url + path)
+        targets = page.locator(":is(button, input, summary, nav a, .open):visible")
+        sizes = targets.evaluate_all("all => all.map(it => [it.offsetWidth, it.offsetHeight, it.textContent])")
+        assert len(sizes) > 5 and [size for size in sizes if min(size[:2]) < 44] == [], path
 
 
 def test_the_keyboard_reaches_everything(daemon, visit):

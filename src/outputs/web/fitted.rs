@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::model::report::Report;
 
@@ -37,14 +37,6 @@ impl<'a> Fitted<'a> {
         fitted
     }
 
-    /// The largest reports are cut first, so that one tenant's do not crowd out the rest.
-    pub fn each(reports: &[&'a Report]) -> impl Iterator<Item = Self> {
-        let sizes: Vec<usize> = reports.iter().map(|report| size(report, MAX_REPORT_BYTES)).collect();
-        let share = share(&sizes);
-        let sized = reports.iter().copied().zip(sizes);
-        sized.map(move |(report, size)| if size <= share { Self::whole(report) } else { Self::within(report, share) })
-    }
-
     fn whole(report: &'a Report) -> Self {
         Self { report: Cow::Borrowed(report), cut: BTreeMap::new() }
     }
@@ -68,6 +60,31 @@ impl<'a> Fitted<'a> {
         if let Some(blocker) = report.setback.as_mut().and_then(|setback| setback.blocker.as_mut()) {
             shorten(&mut blocker.holds_up, paths, "setback.blocker.holds_up", cut);
         }
+    }
+}
+
+/// Reports that are cut one at a time, as they are written.
+pub struct FittedList<'a> {
+    /// Each with its size.
+    reports: Vec<(&'a Report, usize)>,
+    share: usize,
+}
+
+impl<'a> FittedList<'a> {
+    /// Lists that go into one reply. The largest reports are cut first, so that one tenant's do not crowd out the rest.
+    pub fn sharing<const N: usize>(lists: [Vec<&'a Report>; N]) -> [Self; N] {
+        let sized = |report: &'a Report| (report, size(report, MAX_REPORT_BYTES));
+        let lists = lists.map(|list| list.into_iter().map(sized).collect::<Vec<_>>());
+        let share = share(&lists.iter().flatten().map(|&(_, size)| size).collect::<Vec<_>>());
+        lists.map(|reports| Self { reports, share })
+    }
+}
+
+impl Serialize for FittedList<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.reports.iter().map(|&(report, size)| {
+            if size <= self.share { Fitted::whole(report) } else { Fitted::within(report, self.share) }
+        }))
     }
 }
 

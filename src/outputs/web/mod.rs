@@ -1,33 +1,32 @@
 //! The HTTP endpoints. All are served from memory: a request never calls the cloud.
 
 mod access;
+mod api;
 mod fitted;
+mod gzip;
 mod listener;
 mod outbox;
 mod page;
 mod timeline;
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use futures_util::FutureExt;
 use prometheus::Registry;
-use serde::{Serialize, Serializer};
-use serde_json::json;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 
 pub use self::access::Access;
-use self::fitted::{Fitted, MAX_REPORT_BYTES};
+use self::gzip::Encoding;
 pub use self::listener::start;
-use self::outbox::{Outbox, PIECE_BYTES};
-use crate::model::report::{Report, SCHEMA};
-use crate::model::snapshot::{Behind, Health};
+use self::outbox::Outbox;
+use crate::model::snapshot::Behind;
 use crate::outputs::history::History;
 use crate::outputs::metrics;
 use crate::outputs::{Feed, View};
@@ -63,12 +62,9 @@ static UNREAD_SCRAPES: Outbox = Outbox::new(48 << 20);
 static UNREAD_REPORTS: Outbox = Outbox::new(48 << 20);
 
 fn routes(site: Site) -> Router {
-    let reports = Router::new()
-        .route("/api/v1/stacks", get(stacks))
-        .route("/api/v1/stacks/{id}", get(stack))
-        .route("/api/v1/health", get(health))
-        .route("/api/v1/balancers", get(balancers))
+    let reports = api::routes()
         .merge(page::routes())
+        .fallback(no_route)
         .layer(middleware::from_fn_with_state(site.clone(), access::guard_reports));
     Router::new()
         .route("/metrics", get(scrape))
@@ -78,6 +74,23 @@ fn routes(site: Site) -> Router {
         .route("/-/ready", get(ready))
         .layer(middleware::map_response(harden))
         .with_state(site)
+}
+
+async fn no_route(State(site): State<Site>, uri: Uri, headers: HeaderMap) -> Response {
+    if let Some(address) = without_trailing_slash(&uri) {
+        Redirect::temporary(&address).into_response()
+    } else if uri.path().starts_with("/api/") {
+        api::no_such_route()
+    } else {
+        page::no_route(site, uri, headers).await
+    }
+}
+
+/// A relative address, so that it keeps a proxy's prefix and cannot lead to another site.
+fn without_trailing_slash(uri: &Uri) -> Option<String> {
+    let last = uri.path().strip_suffix('/')?.rsplit('/').next()?;
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    Some(format!("../{last}{query}"))
 }
 
 async fn harden(mut response: Response) -> Response {
@@ -106,16 +119,18 @@ async fn in_turn<R: Send + 'static>(
 }
 
 /// Renders a report or a page, one at a time.
-async fn render<R: IntoResponse>(render: impl FnOnce() -> R + Send + 'static) -> Response {
-    let rendering = in_turn(&REPORT_TURN, move || through_outbox(render().into_response())).await;
+async fn render<R: IntoResponse>(request: &HeaderMap, render: impl FnOnce() -> R + Send + 'static) -> Response {
+    let encoding = Encoding::accepted_by(request);
+    let rendering = in_turn(&REPORT_TURN, move || through_outbox(render().into_response(), encoding)).await;
     rendering.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
-fn through_outbox(response: Response) -> Response {
+fn through_outbox(response: Response, encoding: Encoding) -> Response {
     let (mut head, body) = response.into_parts();
     let Some(Ok(bytes)) = axum::body::to_bytes(body, usize::MAX).now_or_never() else {
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     };
+    let bytes = encoding.apply(bytes, &mut head.headers);
     let (mut writer, body) = UNREAD_REPORTS.open();
     // This fails only once the body has been dropped.
     let _ = writer.write_all(&bytes);
@@ -151,60 +166,4 @@ async fn ready(State(site): State<Site>) -> (StatusCode, String) {
         }
         None => (StatusCode::SERVICE_UNAVAILABLE, "the first poll has not ended\n".to_owned()),
     }
-}
-
-async fn health(State(site): State<Site>) -> Response {
-    #[derive(Serialize)]
-    struct Versioned<'a> {
-        schema: u32,
-        #[serde(flatten)]
-        health: &'a Health,
-    }
-    Json(Versioned { schema: SCHEMA, health: &site.feed.snapshot().health }).into_response()
-}
-
-async fn stacks(State(site): State<Site>) -> Response {
-    /// With the daemon's health, so that an empty list from a blind daemon is not taken for a quiet cloud.
-    #[derive(Serialize)]
-    struct Listing<'a> {
-        schema: u32,
-        #[serde(serialize_with = "fit_each")]
-        stacks: Vec<&'a Report>,
-        health: &'a Health,
-    }
-    fn fit_each<S: Serializer>(reports: &[&Report], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(Fitted::each(reports))
-    }
-    let (writer, body) = UNREAD_REPORTS.open();
-    let _writing = in_turn(&REPORT_TURN, move || {
-        let snapshot = site.feed.snapshot();
-        let listing = Listing { schema: SCHEMA, stacks: snapshot.reports().collect(), health: &snapshot.health };
-        // This fails only once the client has gone. The last piece is sent when the buffer is dropped.
-        let _ = serde_json::to_writer(BufWriter::with_capacity(PIECE_BYTES, writer), &listing);
-    })
-    .await;
-    ([(header::CONTENT_TYPE, "application/json")], body).into_response()
-}
-
-fn absent(status: StatusCode, why: &str) -> Response {
-    (status, Json(json!({ "schema": SCHEMA, "error": why }))).into_response()
-}
-
-async fn stack(State(site): State<Site>, Path(id): Path<String>) -> Response {
-    render(move || match site.feed.snapshot().find(&id).map(|entry| Arc::clone(&entry.report)) {
-        Some(report) => Json(Fitted::within(&report, MAX_REPORT_BYTES)).into_response(),
-        None => absent(StatusCode::NOT_FOUND, "no running or recently ended root stack has this id"),
-    })
-    .await
-}
-
-async fn balancers(State(site): State<Site>) -> Response {
-    render(move || match site.feed.findings() {
-        Some(findings) => Json(findings).into_response(),
-        None if site.setup().settings.watches_balancers => {
-            absent(StatusCode::SERVICE_UNAVAILABLE, "the first sweep has not ended")
-        }
-        None => absent(StatusCode::NOT_FOUND, "no source is set under [balancers]"),
-    })
-    .await
 }

@@ -12,6 +12,7 @@ import pytest
 from harness.product import PATIENCE, request
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+SHORT_PHONE = {"width": 390, "height": 720}
 OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -68,6 +69,11 @@ def wait_refreshes(page, count=1):
     # It asks again only after it has shown the last reply.
     for _ in range(count + 1):
         page.wait_for_event("request", lambda sent: sent.resource_type == "fetch")
+
+
+def names(page):
+    """The links to the stacks of a list."""
+    return page.locator(".list .name .open")
 
 
 def is_wider_than_window(page):

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::address::Address;
 use super::filter::Filter;
 use super::frame::{Frame, Page};
 use super::parts::{self, Tone};
@@ -14,8 +15,9 @@ const TITLE: &str = "Load balancers";
 /// Of a cluster's groups of findings, and of the findings in each.
 const MAX_SHOWN: usize = 20;
 
-pub fn page(frame: &Frame, filter: &Filter) -> Result<Page, String> {
-    let words = filter.words()?;
+pub fn page(frame: &Frame, address: &Address) -> Result<Page, String> {
+    let filter = Filter::of(address)?;
+    let words = filter.words();
     let Some(findings) = frame.findings.as_deref() else {
         let nothing = if frame.watches_balancers {
             parts::empty(Tone::Unknown, "Waiting for the first sweep", "Nothing has been compared yet.")
@@ -28,15 +30,17 @@ pub fn page(frame: &Frame, filter: &Filter) -> Result<Page, String> {
         };
         return Ok(Page::new(TITLE, html! { .heading { h1 { (TITLE) } } (nothing) }));
     };
-    let matching: Vec<_> =
-        findings.by_cluster().filter(|cluster| words.are_in(cluster.iter().flat_map(texts))).collect();
+    let matching: Vec<_> = findings
+        .by_cluster()
+        .filter(|cluster| words.are_in(&[("project", &cluster[0].namespace)], cluster.iter().flat_map(texts)))
+        .collect();
     let (shown, pages) = filter.page_of(&matching);
     let main = html! {
-        .heading { h1 { (TITLE) } (filter.form("Cluster, namespace, machine or balancer")) }
+        .heading { h1 { (TITLE) } (filter.form("Cluster, namespace, machine or balancer", None)) }
         (unread_sources(findings))
         @if !findings.findings.is_empty() {
             @for each in shown { (cluster(each, findings.observed_at)) }
-            @if shown.is_empty() { (Filter::no_match()) }
+            @if shown.is_empty() { (Filter::no_match(None)) }
             (pages)
         } @else if !findings.is_complete() {
             (parts::empty(Tone::Bad, "Cannot tell", "There are no findings, but a source could not be read."))

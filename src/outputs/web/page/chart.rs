@@ -59,6 +59,7 @@ fn look(state: RowState) -> (Tone, &'static str) {
         RowState::Paused => (Tone::Paused, "paused"),
         RowState::Running => (Tone::Busy, "running"),
         RowState::Done => (Tone::Good, "done"),
+        RowState::Unread => (Tone::Quiet, "not read yet"),
         RowState::NotStarted => (Tone::Quiet, "not started"),
         RowState::Unchanged => (Tone::Quiet, "unchanged"),
     }
@@ -108,7 +109,8 @@ fn rows(rows: &[Row], left_out: usize, depth: usize, axis: &Axis) -> Markup {
     html! {
         ul {
             @for row in rows {
-                li data-key=(parts::key(&row.path)) {
+                // Only siblings need differ, and keys that repeat from member to member compress well.
+                li data-key=(parts::key(row.path.rsplit('/').next())) {
                     @if row.children.is_empty() && row.left_out == 0 {
                         div class=(classes(row, depth)) { (line(row, axis)) }
                     } @else {
@@ -150,6 +152,7 @@ fn line(row: &Row, axis: &Axis) -> Markup {
                 bdi.name { (parts::breakable(&row.name)) }
                 @if row.is_critical { " " span.critical-mark role="img" aria-label="on the critical path" { "◆" } }
                 @if !row.written_type.is_empty() { " " span.type { (wording::short_type(&row.written_type)) } }
+                @if let Some(server) = &row.server { " " span.server { "· " bdi { (server) } } }
                 @if let Some(reason) = &row.reason { span.reason { (reason) } }
             }
         }

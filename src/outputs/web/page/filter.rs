@@ -1,57 +1,48 @@
 //! Narrowing a list by words and kind, and cutting it into pages. All of it is in the address.
 
 use maud::{Markup, html};
-use serde::Deserialize;
 use url::form_urlencoded::Serializer;
 
+use super::address::Address;
+use super::words::{self, Words};
 use crate::model::report::Report;
 
-const MAX_CHARS: usize = 200;
+/// Room for some pasted lines of a log.
+const MAX_CHARS: usize = 4000;
 const PAGE_SIZE: usize = 100;
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default)]
 pub struct Filter {
-    q: String,
+    pub q: String,
     /// Empty for all.
     pub verdict: String,
     /// From 1.
     page: usize,
 }
 
-/// The words that a row must all have, in lower case.
-pub struct Words(Vec<String>);
+/// A link to the page at `list`, with only the rows that have `word`.
+pub fn link_to_word(list: &str, word: String) -> String {
+    format!("{list}{}", Filter { q: word, ..Filter::default() }.link())
+}
 
-impl Words {
-    pub fn are_in<'a>(&self, texts: impl Iterator<Item = &'a str>) -> bool {
-        if self.0.is_empty() {
-            return true;
-        }
-        let all = texts.collect::<Vec<_>>().join("\n").to_lowercase();
-        self.0.iter().all(|word| all.contains(word))
-    }
-
-    /// `also` is a word of the list's own.
-    pub fn describe(&self, report: &Report, also: &str) -> bool {
-        let stack = &report.stack;
-        let own = [&stack.name, &stack.id, &stack.project_id].into_iter().chain(&stack.tags);
-        let own = own.chain(stack.project_name.iter().chain(&stack.cluster_uuid).chain(&stack.reason));
-        let blockers = report.blockers.iter().flat_map(|blocker| {
-            let server =
-                blocker.server.iter().flat_map(|server| server.name.iter().chain(&server.host).chain([&server.id]));
-            server.chain([&blocker.path])
-        });
-        let causes = report.causes.iter().flat_map(|cause| [cause.id.into(), cause.summary.as_str()]);
-        self.are_in(own.chain(blockers).map(|text| text.as_str()).chain(causes).chain([also]))
-    }
+/// The project's name, which leads to that project's rows.
+pub fn project_link(list: &str, report: &Report) -> Markup {
+    let (id, name) = words::project_of(report);
+    html! { a.project href=(link_to_word(list, words::for_project(id, name))) { bdi { (name) } } }
 }
 
 impl Filter {
-    pub fn words(&self) -> Result<Words, String> {
-        if self.q.chars().count() > MAX_CHARS {
+    pub fn of(address: &Address) -> Result<Self, String> {
+        let q = address.parameter("q");
+        if q.chars().count() > MAX_CHARS {
             return Err(format!("The filter has over {MAX_CHARS} characters. Shorten it."));
         }
-        Ok(Words(self.q.split_whitespace().map(str::to_lowercase).collect()))
+        let page = address.parameter("page").parse().unwrap_or(1);
+        Ok(Self { q, verdict: address.parameter("verdict"), page })
+    }
+
+    pub fn words(&self) -> Words {
+        Words::new(&self.q)
     }
 
     /// The first page of the same words, with another verdict.
@@ -66,9 +57,10 @@ impl Filter {
         format!("?{}", Serializer::new(String::new()).extend_pairs(pairs).finish())
     }
 
-    pub fn form(&self, hint: &str) -> Markup {
+    /// `action` is the list to filter, if that is on another page.
+    pub fn form(&self, hint: &str, action: Option<&str>) -> Markup {
         html! {
-            form #filter role="search" {
+            form #filter role="search" action=[action] {
                 input #q type="search" name="q" value=(self.q) placeholder=(hint) aria-label=(hint)
                     maxlength=(MAX_CHARS) autocomplete="off" autocapitalize="none" spellcheck="false";
                 @if !self.verdict.is_empty() { input type="hidden" name="verdict" value=(self.verdict); }
@@ -77,8 +69,14 @@ impl Filter {
         }
     }
 
-    pub fn no_match() -> Markup {
-        html! { .empty { h2 { "Nothing matches this filter" } p { a href="?" { "Show all" } } } }
+    pub fn no_match(advice: Option<Markup>) -> Markup {
+        html! {
+            .empty {
+                h2 { "Nothing matches this filter" }
+                @if let Some(advice) = advice { p { (advice) } }
+                p { a href="?" { "Show all" } }
+            }
+        }
     }
 
     /// The rows of the page asked for, or of the last one if the list has shrunk, and the links to its neighbours.

@@ -3,10 +3,13 @@
 
 const LIVE_PARTS = ["tabs", "health", "warnings", "main", "footer"];
 const PATIENCE_MS = 30000;
+// A tab in the background shows only its title, which must not stay good for ever.
+const HIDDEN_REFRESH_MS = 60000;
 const TYPING_PAUSE_MS = 200;
 const byId = (id) => document.getElementById(id);
 const closedByReader = new WeakSet();
 let isPaused = false;
+let title = document.title;
 let timer;
 let latest = 0;
 
@@ -49,33 +52,53 @@ function say(words) {
   if (byId("notice").textContent !== words) byId("notice").textContent = words;
 }
 
-// The health in the header is as old as the page, so it must not go on saying that all is well.
-function freeze(why) {
+// Good news is as old as the page, so nothing may go on saying that all is well.
+function freeze(label, why) {
   document.body.classList.add("frozen");
+  document.title = `${label} · ${title}`;
   say(`${why} This page is from ${byId("made").textContent}.`);
+  for (const news of document.querySelectorAll(".empty.good")) {
+    news.classList.replace("good", "unknown");
+    news.querySelector("h2").textContent = "Cannot tell";
+    news.querySelector("p").textContent = "This page is no longer up to date.";
+  }
 }
 
-// The focused element stays where it is on the screen. Without one, the browser's own scroll anchoring does the work.
-function keepingFocus(change) {
+const topOf = (element) => element.getBoundingClientRect().top;
+const isInView = (element) => element.checkVisibility() && topOf(element) > 0 && topOf(element) < innerHeight;
+
+// The distance that most have moved, and of equally common ones the least.
+function commonShift(shifts) {
+  const votes = new Map();
+  for (const shift of shifts) votes.set(shift, (votes.get(shift) ?? 0) + 1);
+  const ranked = [...votes].sort(([a, forA], [b, forB]) => forB - forA || Math.abs(a) - Math.abs(b));
+  return ranked[0]?.[0] ?? 0;
+}
+
+// Keeps what is being read where it is on the screen. The browser's own anchoring follows one row, even to the end of
+// the list when its stack completes. So this goes by most rows, or by the focused element unless that is in a list.
+function keepingPlace(change) {
   const focused = document.activeElement;
-  const top = () => focused.getBoundingClientRect().top;
-  const before = top();
-  const isAnchor = focused.matches("main *") && scrollY > 0 && before > 0 && before < innerHeight;
+  const marks = scrollY > 0 ? [...document.querySelectorAll("main :is([data-key], h2, :focus)")].filter(isInView) : [];
+  const tops = new Map(marks.map((mark) => [mark, topOf(mark)]));
   change();
-  if (!focused.isConnected) return;
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  if (isAnchor && top() !== before) scrollBy(0, top() - before);
+  if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  const left = marks.filter((mark) => mark.isConnected);
+  const shifts = new Map(left.map((mark) => [mark, Math.round(topOf(mark) - tops.get(mark))]));
+  const followsFocus = shifts.has(focused) && !focused.closest(".list");
+  const shift = followsFocus ? shifts.get(focused) : commonShift(shifts.values());
+  if (shift !== 0) scrollBy(0, shift);
 }
 
 function show(fresh, status) {
   // A stack that is forgotten while it is being read stays on the screen.
   const isForgotten = status === 404 && byId("summary") !== null;
-  keepingFocus(() => {
+  keepingPlace(() => {
     for (const id of LIVE_PARTS) if (id !== "main" || !isForgotten) morph(byId(id), fresh.getElementById(id));
   });
-  document.title = fresh.title;
+  document.title = title = fresh.title;
   document.body.classList.remove("frozen");
-  if (isPaused) freeze("Paused.");
+  if (isPaused) freeze("PAUSED", "Paused.");
   else say(isForgotten ? "The watchdog no longer has this stack. This is its last report." : "");
 }
 
@@ -89,19 +112,21 @@ async function refresh() {
     const reply = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
     if (mine !== latest) return;
+    // A search that had several results, or none, has come to have one.
+    if (reply.redirected && !byId("summary")) return location.replace(reply.url);
     why = `The watchdog does not answer (HTTP ${reply.status}).`;
-    if (LIVE_PARTS.every((id) => fresh.getElementById(id))) show(fresh, reply.status);
-    else freeze(why);
+    if (LIVE_PARTS.every((id) => fresh.getElementById(id))) show(fresh, reply.redirected ? 404 : reply.status);
+    else freeze("NO ANSWER", why);
   } catch {
     if (mine !== latest) return;
-    freeze(why);
+    freeze("NO ANSWER", why);
   }
   schedule();
 }
 
 function schedule() {
   clearTimeout(timer);
-  if (!isPaused && !document.hidden) timer = setTimeout(refresh, 1000 * document.body.dataset.refresh);
+  if (!isPaused) timer = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : 1000 * document.body.dataset.refresh);
 }
 
 function togglePause(button) {
@@ -110,7 +135,7 @@ function togglePause(button) {
   if (!isPaused) return refresh();
   latest++;
   clearTimeout(timer);
-  freeze("Paused.");
+  freeze("PAUSED", "Paused.");
 }
 
 async function copy(button) {
@@ -139,6 +164,7 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("input", ({ target }) => {
+  if (target.form.hasAttribute("action")) return;
   history.replaceState(null, "", `?${new URLSearchParams(new FormData(target.form))}`);
   latest++;
   clearTimeout(timer);

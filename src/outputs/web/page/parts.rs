@@ -1,6 +1,7 @@
 //! Small pieces that several pages show.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
 use maud::{Markup, html};
 use strum::Display;
@@ -71,6 +72,10 @@ pub fn clock(time: Time, now: Time) -> Markup {
     html! { time datetime=(time) title=(time) { (wording::clock(time, now)) } }
 }
 
+pub fn date(time: Time) -> Markup {
+    html! { time datetime=(time) { (time.format("%Y-%m-%d %H:%M UTC")) } }
+}
+
 pub fn percent(number: f64) -> String {
     format!("{number:.2}%")
 }
@@ -98,26 +103,28 @@ pub fn confidence(confidence: Confidence) -> Markup {
     html! { span.confidence.(confidence) { (confidence) } }
 }
 
-/// `concerns` names the blockers that it is about, where that is not all of them.
+/// What to do comes before the evidence, so that a phone shows it without scrolling. `concerns` names the blockers that
+/// it is about, where that is not all of them.
 pub fn cause(cause: &Cause, concerns: Option<String>) -> Markup {
     html! {
-        p.summary { (confidence(cause.confidence)) " " strong { (cause.summary) } " " code.muted { (cause.id) } }
-        @if !cause.evidence.is_empty() {
-            ul.evidence aria-label="Evidence" { @for fact in &cause.evidence { li { (fact) } } }
-        }
-        @if let Some(paths) = concerns { p.concerns { "Concerns " (paths) "." } }
+        p.summary { (confidence(cause.confidence)) " " strong { (cause.summary) } }
         p.fix { strong { "Fix: " } (wording::fix(cause.id)) }
         @if let Some(next) = &cause.next { (command("Next", next)) }
         @if let Some(mend) = &cause.mend { (command("Mend (makes a change)", mend)) }
+        @if !cause.evidence.is_empty() {
+            ul.evidence aria-label="Evidence" { @for fact in &cause.evidence { li { (fact) } } }
+        }
+        p.concerns { @if let Some(paths) = concerns { "Concerns " (paths) ". " } code { (cause.id) } }
     }
 }
 
 pub fn unchecked(gaps: &[Text]) -> Markup {
+    const MAX_UNFOLDED: usize = 3;
     const MAX_SHOWN: usize = 50;
     html! {
         @if !gaps.is_empty() {
-            #unchecked {
-                h3 { "Not checked" }
+            details.unchecked open[gaps.len() <= MAX_UNFOLDED] {
+                summary { "Not checked (" (gaps.len()) ")" }
                 ul {
                     @for gap in gaps.iter().take(MAX_SHOWN) { li { (gap) } }
                     @if gaps.len() > MAX_SHOWN { li { "and " (gaps.len() - MAX_SHOWN) " more" } }
@@ -127,27 +134,39 @@ pub fn unchecked(gaps: &[Text]) -> Markup {
     }
 }
 
-/// How much of its nearest timeout the action has used, as a bar and in words.
-pub fn time_used(report: &Report) -> Markup {
+/// A bar that is filled by `share`, from 0 to 1. The words beside it say of what.
+pub fn meter(share: f64) -> Markup {
+    html! {
+        svg.meter aria-hidden="true" { rect width=(percent((100.0 * share).clamp(1.0, 100.0))) height="100%" {} }
+    }
+}
+
+/// How long the action has run, and how long the deadline that counts allows it.
+fn used_and_allowed(report: &Report) -> (Duration, Option<Duration>) {
     let stack = &report.stack;
     let used = stack.ended_at.unwrap_or(report.observed_at).since(stack.started_at);
-    let nearest = report.nearest_deadline().filter(|&at| stack.ended_at.is_none() && at > report.observed_at);
-    let deadline = nearest.or(stack.deadline);
-    let allowed = deadline.map(|deadline| deadline.since(stack.started_at)).filter(|allowed| !allowed.is_zero());
+    let is_open = stack.ended_at.is_none() && stack.deadline.is_none_or(|deadline| deadline > report.observed_at);
+    let deadline = if is_open { report.nearest_deadline() } else { stack.deadline };
+    (used, deadline.map(|deadline| deadline.since(stack.started_at)).filter(|allowed| !allowed.is_zero()))
+}
+
+/// Such as `17 min of 60 min`.
+pub fn time_used(report: &Report) -> String {
+    let stack = &report.stack;
+    let (used, allowed) = used_and_allowed(report);
+    let Some(allowed) = allowed else { return wording::span(used) };
+    let is_assumed = stack.deadline_assumed && stack.deadline == Some(stack.started_at + allowed);
+    format!("{} of {}{}", wording::span(used), wording::span(allowed), if is_assumed { " (assumed)" } else { "" })
+}
+
+/// The same as a clock's face, which cannot be taken for a bar of progress.
+pub fn time_dial(report: &Report) -> Markup {
+    let (used, Some(allowed)) = used_and_allowed(report) else { return html! {} };
+    let share = (100.0 * used.div_duration_f64(allowed)).min(100.0);
     html! {
-        .used.(Tone::from(report.verdict)) {
-            @if let Some(allowed) = allowed {
-                svg.meter aria-hidden="true" {
-                    rect width=(percent((100.0 * used.div_duration_f64(allowed)).clamp(1.0, 100.0))) height="100%" {}
-                }
-            }
-            span.muted {
-                (wording::span(used))
-                @if let Some(allowed) = allowed {
-                    " of " (wording::span(allowed))
-                    @if stack.deadline_assumed && deadline == stack.deadline { " (assumed)" }
-                }
-            }
+        svg.dial viewBox="-8 -8 16 16" aria-hidden="true" {
+            circle.face r="7" {}
+            circle.gone r="3.5" pathLength="100" stroke-dasharray=(format!("{share:.0} 100")) {}
         }
     }
 }

@@ -37,9 +37,12 @@ pub fn siblings(mut rows: Vec<Row>, branch: &Branch, in_group: bool) -> Vec<Row>
     let is_slow = |row: &&Row| row.length().is_some_and(|length| length > QUICK);
     let slow = at_rest.iter().take(MAX_FINISHED_SHOWN).take_while(is_slow).count();
     shown.extend(at_rest.drain(..slow));
-    for (state, what) in
-        [(RowState::Done, "finished"), (RowState::NotStarted, "not started"), (RowState::Unchanged, "unchanged")]
-    {
+    for (state, what) in [
+        (RowState::Done, "finished"),
+        (RowState::Unread, "not read yet"),
+        (RowState::NotStarted, "not started"),
+        (RowState::Unchanged, "unchanged"),
+    ] {
         let same = at_rest.extract_if(.., |row| row.state == state).collect();
         shown.extend(gather(same, what, |count| format!("{count} {what}")));
     }
@@ -100,7 +103,7 @@ fn gather(mut rows: Vec<Row>, key: &str, name: impl FnOnce(usize) -> String) -> 
         name: name(count).into(),
         written_type: if is_one_type { first.written_type.clone() } else { Text::default() },
         state: rows.iter().map(|row| row.state).min().unwrap_or_default(),
-        span: spans.reduce(|a, b| Bar { from: a.from.min(b.from), to: a.to.max(b.to) }),
+        span: spans.reduce(Bar::joined),
         folded: Some(count),
         children: rows,
         ..Row::default()

@@ -3,6 +3,7 @@
 mod axis;
 mod critical;
 mod fold;
+mod servers;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +11,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 pub use self::axis::Axis;
-use crate::model::observation::{Branch, Observation, Place, Resource, Run, UsualTimes};
+use crate::model::observation::{Branch, Evidence, Observation, Place, Resource, Run, UsualTimes};
 use crate::model::report::{Blocker, Report};
 use crate::model::status::{Action, Status};
 use crate::text::Text;
@@ -38,6 +39,8 @@ pub struct Row {
     /// A blocker's own, if that comes before the stack's.
     pub deadline: Option<Time>,
     pub reason: Option<Text>,
+    /// The server that it is, waits for, or is the group's member around.
+    pub server: Option<Text>,
     /// The action's length is that of these rows.
     pub is_critical: bool,
     /// Its turn on the critical path among its siblings.
@@ -68,6 +71,8 @@ pub enum RowState {
     Paused,
     Running,
     Done,
+    /// It is at rest, and its stack's events, which say whether this action has touched it, have not been read.
+    Unread,
     #[default]
     NotStarted,
     /// An earlier action finished it, and this one has not touched it.
@@ -81,6 +86,12 @@ impl Row {
             Some(_) => self.children.iter().filter_map(Self::length).max().filter(|_| self.left_out == 0),
             None => self.span.map(|span| span.to.since(span.from)),
         }
+    }
+}
+
+impl Bar {
+    fn joined(self, other: Self) -> Self {
+        Self { from: self.from.min(other.from), to: self.to.max(other.to) }
     }
 }
 
@@ -98,6 +109,8 @@ pub fn lay_out(observation: &Observation, report: &Report) -> Timeline {
     let deadline = if run.started_at == report.stack.started_at { report.stack.deadline } else { None };
     let mut layout = Layout {
         run,
+        evidence: &observation.evidence,
+        is_cluster: report.stack.is_cluster(),
         now,
         deadline,
         blockers: report.blockers.iter().map(|blocker| (&blocker.path, blocker)).collect(),
@@ -116,6 +129,8 @@ pub fn lay_out(observation: &Observation, report: &Report) -> Timeline {
 
 struct Layout<'a> {
     run: &'a Run,
+    evidence: &'a Evidence,
+    is_cluster: bool,
     now: Time,
     deadline: Option<Time>,
     blockers: HashMap<&'a Text, &'a Blocker>,
@@ -129,8 +144,13 @@ impl<'a> Layout<'a> {
     /// One row for each resource, in the branch's order. `idle` is the state of a container that has no part in this
     /// action, which all that it holds shares.
     fn rows(&mut self, branch: &'a Branch, idle: Option<RowState>) -> Vec<Row> {
-        self.lacks_times |= idle.is_none() && branch.events.is_none() && !branch.resources.is_empty();
+        self.lacks_times |= idle.is_none() && self.lacks_events(branch) && !branch.resources.is_empty();
         branch.resources.iter().map(|resource| self.row(resource, branch, idle)).collect()
+    }
+
+    /// A cluster's times come from its objects, so it has no events to wait for.
+    fn lacks_events(&self, branch: &Branch) -> bool {
+        branch.events.is_none() && !self.is_cluster
     }
 
     fn row(&mut self, resource: &'a Resource, branch: &'a Branch, idle: Option<RowState>) -> Row {
@@ -142,21 +162,21 @@ impl<'a> Layout<'a> {
         let mut children = Vec::new();
         if let Some(nested) = &resource.nested {
             self.ancestors.push(resource);
-            children = self.rows(nested, Some(state).filter(|state| *state > RowState::Done));
+            children = self.rows(nested, Some(state).filter(|state| *state > RowState::Unread));
             self.ancestors.pop();
         }
         // A container shows the worst of what it waits for, so that a closed one hides no trouble.
         if let Some(worst) = children.iter().map(|child| child.state).min().filter(|worst| worst.holds()) {
             state = worst;
         }
-        // A group's bar holds all its batches, and not only the pause that it is in.
-        let since = blocker.filter(|blocker| blocker.pause_seconds.is_none()).map(|blocker| blocker.since);
-        let began = if state <= RowState::Done { since.or(resource.began_at) } else { None };
-        let span = began.map(|began| {
-            let from = began.clamp(self.run.started_at, self.now);
-            let ended = if matches!(state, RowState::Done | RowState::Failed) { resource.ended_at } else { None };
-            Bar { from, to: ended.unwrap_or(self.now).clamp(from, self.now) }
-        });
+        let inside = children.iter().filter_map(|child| child.span).reduce(Bar::joined);
+        if state == RowState::Unread && inside.is_some() {
+            state = RowState::Done;
+        }
+        let span = if state <= RowState::Done { self.span(resource, blocker, state, inside) } else { None };
+        let is_member = self.ancestors.last().is_some_and(|container| container.is_group());
+        let server = servers::of(resource, blocker, self.evidence)
+            .or_else(|| servers::only_one_in(resource, &children).filter(|_| is_member));
         Row {
             path,
             name: resource.name.clone(),
@@ -166,9 +186,30 @@ impl<'a> Layout<'a> {
             usual: usual.map(|&seconds| Duration::from_secs(seconds.into())),
             deadline: blocker.and_then(|blocker| blocker.deadline).filter(|&own| Some(own) != self.deadline),
             reason: if blocker.is_some() { resource.reason.clone() } else { None },
+            server,
             children,
             ..Row::default()
         }
+    }
+
+    /// `inside` covers what it holds. A member that Heat adds between our read of the rows and that of the events has
+    /// no start of its own, or a late one.
+    fn span(
+        &self,
+        resource: &Resource,
+        blocker: Option<&Blocker>,
+        state: RowState,
+        inside: Option<Bar>,
+    ) -> Option<Bar> {
+        // A group's bar holds all its batches, and not only the pause that it is in.
+        let since = blocker.filter(|blocker| blocker.pause_seconds.is_none()).map(|blocker| blocker.since);
+        let began = since.or(resource.began_at).into_iter().chain(inside.map(|inside| inside.from)).min()?;
+        let from = began.clamp(self.run.started_at, self.now);
+        let ended = match state {
+            RowState::Done | RowState::Failed => resource.ended_at.or(inside.map(|inside| inside.to)),
+            _ => None,
+        };
+        Some(Bar { from, to: ended.unwrap_or(self.now).clamp(from, self.now) })
     }
 
     fn state(&self, resource: &Resource, branch: &Branch, blocker: Option<&Blocker>) -> RowState {
@@ -186,15 +227,18 @@ impl<'a> Layout<'a> {
                 RowState::Running
             };
         }
-        let took_part = match resource.began_at {
-            Some(began) => began >= run.started_at,
-            None => run.action == Action::Create || (branch.events.is_none() && resource.action == run.action),
+        let moved_inside = || resource.nested.as_ref()?.resources.iter().filter_map(|inner| inner.began_at).max();
+        let took_part = match resource.began_at.or(resource.ended_at).or_else(moved_inside) {
+            Some(moved) => moved >= run.started_at,
+            None => run.action == Action::Create || (self.lacks_events(branch) && resource.action == run.action),
         };
         let skips_some = matches!(run.action, Action::Update | Action::Rollback | Action::Restore);
         if !resource.has_started() {
             RowState::NotStarted
         } else if took_part {
             RowState::Done
+        } else if skips_some && self.lacks_events(branch) {
+            RowState::Unread
         } else if skips_some || run.status == Status::Complete {
             RowState::Unchanged
         } else {

@@ -96,6 +96,27 @@ fn an_update_draws_nothing_for_what_it_has_not_touched() {
 }
 
 #[test]
+fn a_new_member_whose_first_event_was_missed_gets_its_times_from_what_it_holds() {
+    let member = |name, inner| nest(name, "node.yaml", vec![inner]);
+    let ended = Resource { status: Status::Complete, began_at: None, ..member("2", done("boot", 10, 40, &[])) };
+    let late = Resource { began_at: Some(at(50)), ..member("3", waiting("boot", 12)) };
+    let unknown = Resource { status: Status::Complete, began_at: None, ..waiting("0", 0) };
+    let unread = Branch { events: None, ..branch(vec![unknown, ended.clone(), late]) };
+    let read = branch(vec![Resource { ended_at: Some(at(41)), ..ended }]);
+    let members = |nested: Branch| {
+        let group = Resource { nested: Some(Box::new(nested)), ..nest("nodes", "OS::Heat::ResourceGroup", vec![]) };
+        let timeline = after(60, &running(Action::Update, vec![group]));
+        timeline.rows[0].children.iter().map(|row| (row.state, row.span)).collect::<Vec<_>>()
+    };
+    let bar = |from, to| Some(Bar { from: at(from), to: at(to) });
+    assert_eq!(
+        members(unread),
+        [(RowState::Done, bar(10, 40)), (RowState::Running, bar(12, 60)), (RowState::Unread, None)]
+    );
+    assert_eq!(members(read), [(RowState::Done, bar(10, 41))]);
+}
+
+#[test]
 fn members_fold_only_with_those_that_wait_for_the_same_thing() {
     let member = |n: i64| nest(&n.to_string(), "node.yaml", vec![waiting(if n == 7 { "boot" } else { "deploy" }, n)]);
     let group = nest("nodes", "OS::Heat::ResourceGroup", (0..40).map(member).collect());

@@ -1,0 +1,70 @@
+"""The page in Chromium, over a real Heat and a real Octavia."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.balancers import NO_GRACE, Octavia
+from harness.browser import names
+from harness.lab import only, private_lab
+from resources import one_deployment, ref, resource
+
+POLL = {"interval": "1s", "request_timeout": "5m"}
+
+
+def test_a_stall_is_followed_to_its_completion_and_its_deletion(product, lab, tenant, visit):
+    stack = tenant.create(one_deployment(actions=["CREATE", "DELETE"]), timeout=60)
+    stack.wait_deployment("deploy")
+    settings = only(tenant, poll=POLL, allowance=[{"path": "deploy", "wait": "3s"}])
+    daemon = product.daemon(env=lab.env, settings=settings)
+    page = visit(daemon.url)
+    expect(page.locator(".verdict")).to_have_text("stalled")
+    names(page).click()
+    headline = page.locator("#headline")
+    expect(page.locator("#waits")).to_contain_text("Waits for deploy: no signal for")
+    expect(page.locator("#timeline .blocks .name")).to_have_text("deploy")
+
+    stack.signal("deploy")
+    expect(headline).to_contain_text("CREATE completed after")
+    expect(page.locator("#progress")).to_have_text("3 of 3 resources complete")
+    expect(page.locator("#past .verdict")).to_have_text("completed")
+
+    stack.delete()
+    expect(headline).to_contain_text("DELETE stalled")
+    expect(page.locator("#timeline h2")).to_have_text("Timeline of the DELETE")
+    stack.signal("deploy")
+    expect(headline).to_contain_text("DELETE completed after")
+    expect(page.locator("#past .verdict")).to_have_text(["completed", "completed"])
+    page.locator("#past tr", has=page.locator(".name", has_text="CREATE")).locator(".open").click()
+    expect(headline).to_have_text(re.compile(r"CREATE completed after .* \(\d{4}-\d\d-\d\d "))
+
+
+@pytest.mark.full
+@pytest.mark.needs("lab")
+def test_a_member_that_is_deleted_behind_heats_back_comes_and_goes(product, balancer_servers, visit):
+    with private_lab() as cloud:
+        octavia = Octavia(balancer_servers, cloud)
+        with cloud.user() as owner:
+            check_a_lost_member(product, octavia, owner, visit)
+
+
+def check_a_lost_member(product, octavia, owner, visit):
+    tcp = {"protocol": "TCP"}
+    template = {
+        "lb": resource("OS::Octavia::LoadBalancer", name="shop", vip_subnet=octavia.cloud.network()["subnet"]),
+        "listener": resource("OS::Octavia::Listener", loadbalancer=ref("lb"), protocol_port=80, **tcp),
+        "pool": resource("OS::Octavia::Pool", name="web", listener=ref("listener"), lb_algorithm="ROUND_ROBIN", **tcp),
+        "web1": resource("OS::Octavia::PoolMember", pool=ref("pool"), address="192.168.7.1", protocol_port=8080),
+    }
+    stack = owner.create(template).wait_status("CREATE_COMPLETE")
+    pool, member = stack.physical_id("pool"), stack.physical_id("web1")
+    settings = only(owner, poll=POLL, balancers={"heat": True, "interval": "1s"})
+    page = visit(product.daemon(env=octavia.cloud.env | NO_GRACE, settings=settings).url + "/balancers")
+    expect(page.locator(".empty h2")).to_have_text("No findings")
+
+    octavia.call("DELETE", f"pools/{pool}/members/{member}")
+    expect(page.locator(".finding")).to_contain_text("web1 is not in pool web of shop")
+    expect(page.locator(".command code")).to_have_text(f"openstack loadbalancer member list {pool}")
+    octavia.add_member(pool, "192.168.7.1", 8080)
+    expect(page.locator(".empty h2")).to_have_text("No findings")
