@@ -56,6 +56,9 @@ pub struct Finding {
     pub magnum_cluster: Option<Text>,
     #[serde(serialize_with = "cause::serialize_for_finding")]
     pub causes: Vec<Cause>,
+    /// A command that shows more and changes nothing. Set when no cause has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<Text>,
     /// Older than the sweep's when the source could not be read again.
     pub observed_at: Time,
 }

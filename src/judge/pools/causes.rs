@@ -61,6 +61,22 @@ pub fn address_changed(machine: &Machine, pool: &Pool) -> Option<Cause> {
     Some(Cause { next, ..Cause::new(CauseId::AddressChanged, Observed, &summary) })
 }
 
+pub fn list_members(balancer: &Balancer, pool: &Pool) -> Option<Text> {
+    match balancer.provider {
+        Provider::Octavia => command(&["openstack", "loadbalancer", "member", "list", &pool.id]),
+        Provider::AwsV2 => aws(balancer, &["elbv2", "describe-target-health", "--target-group-arn", &pool.id]),
+        Provider::AwsClassic => aws(balancer, &["elb", "describe-instance-health", "--load-balancer-name", &pool.id]),
+    }
+}
+
+pub fn show_cluster(cluster: &Cluster) -> Option<Text> {
+    kubectl(cluster, &["describe", "clusters.cluster.x-k8s.io", &cluster.name])
+}
+
+pub fn show_machine(cluster: &Cluster, machine: &Machine) -> Option<Text> {
+    kubectl(cluster, &["describe", "machines.cluster.x-k8s.io", &machine.name])
+}
+
 fn label_missing(cluster: &Cluster, machine: &Machine) -> Option<Cause> {
     let role = machine.unlabelled_role.as_ref()?;
     let summary = format!(

@@ -21,6 +21,9 @@ pub fn compare(survey: &Survey, rules: PoolRules) -> Findings {
         checked.machines += cluster.machines.len();
         checked.pools += cluster.balancers.iter().flat_map(|b| &b.pools).filter(|pool| !pool.absent).count();
     }
+    for finding in findings.iter_mut().filter(|finding| finding.causes.iter().any(|cause| cause.next.is_some())) {
+        finding.next = None;
+    }
     let mut sources: BTreeMap<_, _> = survey.sources.iter().map(|source| (*source, true)).collect();
     sources.extend(survey.gaps.iter().filter_map(|gap| Some((gap.failed?, false))));
     let mut unchecked: Vec<_> = survey.gaps.iter().map(|gap| gap.reason.clone()).collect();
@@ -72,6 +75,7 @@ impl Comparison<'_> {
             since: Some(balancer.since),
             no_healthy_member: true,
             causes: causes::of_absent_balancer(self.cluster),
+            next: causes::show_cluster(self.cluster),
             ..self.finding(FindingId::BalancerMissing, summary)
         })
     }
@@ -100,6 +104,7 @@ impl Comparison<'_> {
             finding.balancer = Some(balancer.name.clone());
             finding.pool = Some(pool.name.clone());
             finding.no_healthy_member = no_healthy_member;
+            finding.next = causes::list_members(balancer, pool);
         }
         findings
     }
@@ -162,6 +167,7 @@ impl Comparison<'_> {
             since: Some(progress.since),
             phase: Some(progress.phase.clone()),
             causes: causes::of_stuck_machine(self.cluster, progress),
+            next: causes::show_machine(self.cluster, machine),
             ..self.finding(FindingId::MachineStuck, summary)
         })
     }
@@ -191,6 +197,7 @@ impl Comparison<'_> {
             stack_id: self.cluster.stack_id.clone(),
             magnum_cluster: self.cluster.magnum_cluster.clone(),
             causes: Vec::new(),
+            next: None,
             observed_at: self.now,
         }
     }

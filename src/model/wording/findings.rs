@@ -54,6 +54,11 @@ pub fn sharing_causes(findings: &[Finding]) -> Vec<(Vec<&Finding>, Vec<&Cause>)>
     groups
 }
 
+/// What to run for findings that no cause gives a command for, each once.
+pub fn further_commands<'a>(findings: &[&'a Finding]) -> BTreeSet<&'a str> {
+    findings.iter().filter_map(|finding| finding.next.as_deref()).collect()
+}
+
 pub fn label(id: FindingId) -> &'static str {
     match id {
         FindingId::BalancerMissing | FindingId::MemberMissing => "Missing",

@@ -4,7 +4,7 @@ use super::cause::{self, INDENT};
 use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Screen};
 use crate::model::findings::{Checked, Finding, Findings, Source};
 use crate::model::wording::count;
-use crate::model::wording::findings::{headline, label, sentence, sharing_causes};
+use crate::model::wording::findings::{further_commands, headline, label, sentence, sharing_causes};
 use crate::time::Time;
 
 /// Of the findings that share their causes, and of the reasons for not checking. JSON has them all.
@@ -57,6 +57,9 @@ fn cluster(out: &mut String, findings: &[Finding], now: Time, screen: Screen) {
         more(out, findings.len());
         for found in causes {
             cause::write(out, found, screen);
+        }
+        for command in further_commands(&findings).into_iter().take(MAX_LINES) {
+            screen.command(out, &format!("{INDENT}next: "), command);
         }
     }
 }

@@ -7,7 +7,7 @@ use super::filter::Filter;
 use super::frame::{Frame, Page};
 use super::parts::{self, Tone};
 use crate::model::findings::{Finding, Findings, Source};
-use crate::model::wording::findings::{headline, label, sentence, sharing_causes};
+use crate::model::wording::findings::{further_commands, headline, label, sentence, sharing_causes};
 use crate::model::wording::{count, span};
 use crate::time::Time;
 
@@ -124,6 +124,7 @@ fn cluster(findings: &[Finding], swept_at: Time) -> Markup {
                     @for finding in same.iter().take(MAX_SHOWN) { (self::finding(finding, swept_at)) }
                     (more(same.len()))
                     @for each in causes { .cause { (parts::cause(each, None)) } }
+                    @for next in further_commands(same).into_iter().take(MAX_SHOWN) { (parts::command("Next", next)) }
                 }
             }
             (more(groups.len()))

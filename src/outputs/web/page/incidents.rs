@@ -51,7 +51,7 @@ pub fn tone(incident: &Incident) -> Tone {
         Outcome::Open => Tone::Warning,
         Outcome::Recovered | Outcome::Completed => Tone::Good,
         Outcome::Failed | Outcome::TimedOut => Tone::Ended,
-        Outcome::Superseded | Outcome::Gone | Outcome::Abandoned => Tone::Quiet,
+        _ => Tone::Quiet,
     }
 }
 

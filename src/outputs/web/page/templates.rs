@@ -34,12 +34,15 @@ pub fn section(frame: &Frame) -> Markup {
         @if !check.targets.is_empty() || !gaps.is_empty() {
             section #templates {
                 h2 { "Magnum's public templates" }
-                p.muted {
-                    "Checked " (count(check.targets.len(), "template")) " at " (parts::clock(check.checked_at, frame.now))
-                    @match faulty.len() {
-                        0 if gaps.is_empty() => ", with no finding.",
-                        0 => ". There is no finding, but not everything could be checked.",
-                        faulty => { ", with findings in " (faulty) "." },
+                @if !check.targets.is_empty() {
+                    p.muted {
+                        "Checked " (count(check.targets.len(), "template"))
+                        " at " (parts::clock(check.checked_at, frame.now))
+                        @match faulty.len() {
+                            0 if gaps.is_empty() => ", with no finding.",
+                            0 => ". There is no finding, but not everything could be checked.",
+                            faulty => { ", with findings in " (faulty) "." },
+                        }
                     }
                 }
                 @for target in faulty.iter().take(MAX_SHOWN) { (template(target)) }
