@@ -29,6 +29,11 @@ route:
       routes:
         - {matchers: ['severity="critical"'], receiver: pager}
 
+    - matchers: ['alertname=~"Cluster(Stalled|Overdue|Failed)"']
+      group_by: [cloud, region, cluster_id, action]
+      routes:
+        - {matchers: ['severity="critical"'], receiver: pager}
+
     - matchers: ['alertname=~"LoadBalancerMember(Missing|Faulty)|ClusterMachineStuck"']
       group_by: [cloud, region, namespace, cluster]
       routes:
@@ -48,6 +53,13 @@ inhibit_rules:
   - source_matchers: ['alertname=~"HeatStack(Overdue|Failed)"']
     target_matchers: ['alertname="HeatStackAtRisk"', 'severity="warning"']
     equal: [region, stack_id, action]
+  - source_matchers: ['alertname=~"Cluster(Overdue|Failed)"']
+    target_matchers: ['alertname="ClusterStalled"']
+    equal: [region, cluster_id, action]
+  # One cluster is one incident. On both alerts, namespace and cluster name its Cluster object.
+  - source_matchers: ['alertname=~"Cluster(Stalled|Overdue|Failed)"']
+    target_matchers: ['alertname="ClusterMachineStuck"']
+    equal: [cloud, region, namespace, cluster]
   # Only a page mutes a page.
   - source_matchers: ['alertname="HeatStackOverdue"', 'severity="critical"']
     target_matchers: ['alertname=~"HeatStack(AtRisk|Failed)"']

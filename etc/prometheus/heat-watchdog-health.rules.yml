@@ -143,6 +143,19 @@ groups:
           reason: "{{ $labels.reason }}"
           runbook_url: *behind
 
+      - alert: HeatWatchdogCannotSeeClusters
+        expr: max by (cloud, instance) (max_over_time(heat_watchdog_clusters_blind[1m])) > 0
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ range printf "heat_watchdog:region{cloud=%q,instance=%q}" $labels.cloud $labels.instance | query -}}
+            {{ .Labels.region }}: {{ end -}}
+            heat-watchdog on {{ $labels.instance }} cannot see clusters
+          description: *check
+          runbook_url: file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatWatchdogCannotSeeClusters.md
+
       - alert: HeatWatchdogCannotPost
         expr: |
           sum by (cloud, instance, alertmanager) (increase(heat_watchdog_alert_deliveries_total{result="failed"}[5m])) > 0

@@ -1,4 +1,4 @@
-# Alerts on stacks and load balancers. The daemons decide what fires; these rules merge their views and add the words.
+# Alerts on stacks, clusters and load balancers. The daemons decide what fires; the rules merge their views and add words.
 # Load heat-watchdog-health.rules.yml too. To link to your own copy of the runbooks, replace their file:// prefix.
 # The two reReplaceAll after each --os-region-name make the region one word for a shell.
 groups:
@@ -7,16 +7,17 @@ groups:
     rules:
       # What the blind daemons say, and the last result of the rule after this one. So a restart or an outage resolves
       # nothing, until no daemon has answered for a day. For ten minutes after any daemon could see Heat, a blind one
-      # is not heard, or a missed scrape would bring back what has been resolved.
+      # is not heard, or a missed scrape would bring back what has been resolved. Clusters have several sources, so a
+      # daemon that lacks one is still heard on the others.
       - record: heat_watchdog:last_known
         expr: |
           max by (
             cloud, region, subject, project_id, stack_id, stack_name, action, namespace, cluster, alert, severity,
             verdict, project, blocker, server, holds_up, cause, compute_host, finding, machine, balancer, page_url,
-            only_continues
+            only_continues, known_as
           ) (
             heat_watchdog_alert unless on (job, instance, subject) (
-              heat_watchdog_alert_sight{subject!="cluster"} == 0
+              heat_watchdog_alert_sight{subject!~"cluster|cluster_action|magnum"} == 0
               and on (cloud, region, subject) max_over_time(heat_watchdog_alert_sight[10m]) == 1
             )
           )
@@ -31,7 +32,7 @@ groups:
             max by (
               cloud, region, subject, project_id, stack_id, stack_name, action, namespace, cluster, alert, severity,
               verdict, project, blocker, server, holds_up, cause, compute_host, finding, machine, balancer, page_url,
-              only_continues
+              only_continues, known_as
             ) (
               heat_watchdog_alert and on (job, instance, subject) heat_watchdog_alert_sight == 1
               unless on (job, instance, subject, stack_id, namespace, cluster) heat_watchdog_alert_unsure
@@ -48,16 +49,24 @@ groups:
             )
           )
 
+      # With only_continues, an alert that is already firing goes on, and none begins: it is too late to page, or the
+      # settings have just excluded the stack.
       - alert: HeatStackStalled
-        expr: heat_watchdog:alert{alert="HeatStackStalled"}
+        expr: |
+          heat_watchdog:alert{alert="HeatStackStalled", only_continues=""}
+          or heat_watchdog:alert{alert="HeatStackStalled"}
+          and on (cloud, region, stack_id, action, severity) ALERTS{alertname="HeatStackStalled"}
         # An empty value removes a label, so that a new diagnosis does not make a new alert.
         labels: &identity_only
           {alert: "", subject: "", verdict: "", project: "", blocker: "", server: "", holds_up: "", cause: "",
-           compute_host: "", finding: "", machine: "", balancer: "", page_url: "", only_continues: ""}
+           compute_host: "", finding: "", machine: "", balancer: "", page_url: "", only_continues: "", known_as: ""}
         annotations: &stack
           summary: >-
             {{ with $labels.region }}{{ . }}: {{ end -}}
-            {{ $labels.stack_name }} (project {{ $labels.project }}): {{ $labels.action }}
+            {{ or $labels.known_as $labels.stack_name }} (project {{ $labels.project }}):
+            {{ if eq $labels.verdict "excluded" -}}
+            excluded by the settings and no longer watched, so it may still be in trouble
+            {{- else }}{{ $labels.action }}
             {{ $labels.verdict | reReplaceAll "_" " " }}
             {{- $ended := match "failed|timed_out" $labels.verdict }}{{ if $ended }} after{{ else }},{{ end }}
             waiting {{ $value | humanizeDuration | reReplaceAll `m \d+s` " min" }}
@@ -65,8 +74,8 @@ groups:
             {{- if not $ended }}
             {{- range printf "min(heat_watchdog_alert_time_left_seconds{stack_id=%q})" $labels.stack_id | query }},
             {{ .Value | humanizeDuration | reReplaceAll `m \d+s` " min" | reReplaceAll `^(\d.*)` "times out in $1"
-            | reReplaceAll `^-(.*)` "$1 past its deadline" }}{{ end }}{{ end }}
-          description: >-
+            | reReplaceAll `^-(.*)` "$1 past its deadline" }}{{ end }}{{ end }}{{ end }}
+          description: &explain >-
             {{ with $labels.server }}On server {{ . }}. {{ end }}
             {{- with $labels.holds_up }}Holds up {{ . }}. {{ end }}
             {{- with $labels.cause }}Possible cause: {{ . }}. {{ end }}
@@ -82,12 +91,12 @@ groups:
             {{- range printf "min(heat_watchdog_alert_time_left_seconds{stack_id=%q})" $labels.stack_id | query }}
             {{- .Value | humanizeDuration | reReplaceAll `m \d+s` " min" | reReplaceAll `^(\d.*)` "times out in $1"
             | reReplaceAll `^-(.*)` "$1 past its deadline" }}{{ end }}{{ end }}
+          cluster_name: "{{ $labels.known_as }}"
           blocker: "{{ $labels.blocker }}"
           cause: &cause "{{ $labels.cause }}"
           page_url: &page "{{ $labels.page_url }}"
           runbook_url: &runbook "file:///usr/share/doc/heat-watchdog/docs/runbooks/{{ $labels.alert }}.md"
 
-      # A page for which it is too late does not begin. If it is already firing, it goes on.
       - alert: HeatStackAtRisk
         expr: |
           heat_watchdog:alert{alert="HeatStackAtRisk", only_continues=""}
@@ -105,7 +114,10 @@ groups:
         annotations: *stack
 
       - alert: HeatStackFailed
-        expr: heat_watchdog:alert{alert="HeatStackFailed"}
+        expr: |
+          heat_watchdog:alert{alert="HeatStackFailed", only_continues=""}
+          or heat_watchdog:alert{alert="HeatStackFailed"}
+          and on (cloud, region, stack_id, action, severity) ALERTS{alertname="HeatStackFailed"}
         labels: *identity_only
         annotations: *stack
 
@@ -127,6 +139,22 @@ groups:
             {{- with $labels.region }}
             --os-region-name {{ . | reReplaceAll "'" `'"'"'` | reReplaceAll `(?s)^.*[^\w./:-].*$` "'$0'" }}{{ end }}
           blocker: "{{ $labels.blocker }}"
+          cause: *cause
+          page_url: *page
+          runbook_url: *runbook
+
+      - alert: HeatStacksFailingWidely
+        expr: heat_watchdog:alert{alert="HeatStacksFailingWidely"}
+        labels: *identity_only
+        annotations:
+          summary: >-
+            {{ with $labels.region }}{{ . }}: {{ end -}}
+            stacks of {{ $value }} projects have failed with {{ $labels.cause }}
+          description: >-
+            Suspect what they share.
+            {{ range printf "topk(1, heat_watchdog_alert_fix{cause=%q})" $labels.cause | query -}}
+            Fix: {{ .Labels.fix }} {{ end -}}
+            Run: heat-watchdog history --cause {{ $labels.cause }} --limit 20
           cause: *cause
           page_url: *page
           runbook_url: *runbook
@@ -155,6 +183,75 @@ groups:
             a heat-engine died and left {{ $value }} stack{{ if gt $value 1.0 }}s{{ end }} in progress
           description: >-
             Heat will neither finish this work nor time it out. Run: heat-watchdog status
+            {{- with $labels.region }}
+            --os-region-name {{ . | reReplaceAll "'" `'"'"'` | reReplaceAll `(?s)^.*[^\w./:-].*$` "'$0'" }}{{ end }}
+          page_url: *page
+          runbook_url: *runbook
+
+      # Up to here, a cluster's id and name are in a stack's labels, so that one set of rules merges both.
+      - alert: ClusterStalled
+        expr: |
+          heat_watchdog:alert{alert="ClusterStalled", only_continues=""}
+          or heat_watchdog:alert{alert="ClusterStalled"} and on (cloud, region, stack_id, action, severity)
+          label_replace(ALERTS{alertname="ClusterStalled"}, "stack_id", "$1", "cluster_id", "(.*)")
+        labels: &cluster_identity
+          <<: *identity_only
+          cluster_id: "{{ $labels.stack_id }}"
+          cluster_name: "{{ $labels.stack_name }}"
+          stack_id: ""
+          stack_name: ""
+        annotations: &cluster_action
+          summary: >-
+            {{ with $labels.region }}{{ . }}: {{ end -}}
+            cluster {{ $labels.stack_name }}
+            ({{ with $labels.project }}project {{ . }}{{ else }}namespace {{ $labels.namespace }}{{ end }}):
+            {{ if eq $labels.verdict "excluded" -}}
+            excluded by the settings and no longer watched, so it may still be in trouble
+            {{- else }}{{ $labels.action }} {{ $labels.verdict | reReplaceAll "_" " " }}
+            {{- $ended := match "failed|timed_out" $labels.verdict }}{{ if $ended }} after{{ else }},{{ end }}
+            waiting {{ $value | humanizeDuration | reReplaceAll `m \d+s` " min" }}
+            for {{ or $labels.blocker "its next step" }}
+            {{- if not $ended }}
+            {{- range printf "min(heat_watchdog_alert_time_left_seconds{stack_id=%q})" $labels.stack_id | query }},
+            {{ .Value | humanizeDuration | reReplaceAll `m \d+s` " min" | reReplaceAll `^(\d.*)` "due in $1"
+            | reReplaceAll `^-(.*)` "$1 past its deadline" }}{{ end }}{{ end }}{{ end }}
+          description: *explain
+          time_left: >-
+            {{ if not (match "failed|timed_out" $labels.verdict) }}
+            {{- range printf "min(heat_watchdog_alert_time_left_seconds{stack_id=%q})" $labels.stack_id | query }}
+            {{- .Value | humanizeDuration | reReplaceAll `m \d+s` " min" | reReplaceAll `^(\d.*)` "due in $1"
+            | reReplaceAll `^-(.*)` "$1 past its deadline" }}{{ end }}{{ end }}
+          blocker: "{{ $labels.blocker }}"
+          cause: *cause
+          page_url: *page
+          runbook_url: *runbook
+
+      - alert: ClusterOverdue
+        expr: |
+          heat_watchdog:alert{alert="ClusterOverdue", only_continues=""}
+          or heat_watchdog:alert{alert="ClusterOverdue"} and on (cloud, region, stack_id, action, severity)
+          label_replace(ALERTS{alertname="ClusterOverdue"}, "stack_id", "$1", "cluster_id", "(.*)")
+        labels: *cluster_identity
+        annotations: *cluster_action
+
+      - alert: ClusterFailed
+        expr: |
+          heat_watchdog:alert{alert="ClusterFailed", only_continues=""}
+          or heat_watchdog:alert{alert="ClusterFailed"} and on (cloud, region, stack_id, action, severity)
+          label_replace(ALERTS{alertname="ClusterFailed"}, "stack_id", "$1", "cluster_id", "(.*)")
+        labels: *cluster_identity
+        annotations: *cluster_action
+
+      - alert: MagnumNotSyncing
+        expr: heat_watchdog:alert{alert="MagnumNotSyncing"}
+        labels: *identity_only
+        annotations:
+          summary: >-
+            {{ with $labels.region }}{{ . }}: {{ end -}}
+            {{ if eq $labels.finding "no_conductor" }}no magnum-conductor is up
+            {{- else }}clusters of {{ $value }} projects are done, and Magnum has not noticed{{ end }}
+          description: >-
+            Clusters stay in progress for their owners until Magnum works again. Run: heat-watchdog status
             {{- with $labels.region }}
             --os-region-name {{ . | reReplaceAll "'" `'"'"'` | reReplaceAll `(?s)^.*[^\w./:-].*$` "'$0'" }}{{ end }}
           page_url: *page

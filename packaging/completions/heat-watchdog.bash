@@ -473,7 +473,7 @@ _heat__watchdog() {
             return 0
             ;;
         heat__watchdog__subcmd__history)
-            opts="-h --stack --project --outcome --cause --since --limit --state-dir --format --config --os-cloud --os-region-name --help"
+            opts="-h --stack --project --outcome --cause --since --limit --summary --state-dir --format --config --os-cloud --os-region-name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -488,7 +488,7 @@ _heat__watchdog() {
                     return 0
                     ;;
                 --outcome)
-                    COMPREPLY=($(compgen -W "open recovered completed failed timed_out superseded gone abandoned" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "open recovered completed failed timed_out superseded gone abandoned excluded" -- "${cur}"))
                     return 0
                     ;;
                 --cause)

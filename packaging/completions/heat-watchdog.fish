@@ -106,7 +106,7 @@ complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -l os-region-name -d 'Read this region of the cloud' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -l heat -d 'Compare finished Heat stacks with Octavia [default: unless Kubernetes is read]'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand balancers" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l stack -d 'Only this stack: its id, its Magnum cluster\'s UUID, or a pattern of its name' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l stack -d 'Only this stack or cluster: its id, its Magnum cluster\'s UUID, or a pattern of its name' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l project -d 'Only this project, by name or id' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l outcome -d 'Only incidents that ended this way' -r -f -a "open\t'Still stuck'
 recovered\t'Moving again'
@@ -114,8 +114,9 @@ completed\t''
 failed\t''
 timed_out\t''
 superseded\t'An update or a delete replaced the action'
-gone\t'It ended unseen, or is no longer watched'
-abandoned\t''"
+gone\t'It ended unseen'
+abandoned\t''
+excluded\t'The settings no longer watch it, and it may still be stuck'"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l cause -d 'Only incidents with this cause, such as callback_unresolvable' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l since -d 'Only incidents noticed within this time, such as 7d' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l limit -d 'At most this many, newest first' -r
@@ -125,6 +126,7 @@ json\t''"
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l config -d 'Settings file [default: /etc/heat-watchdog/heat-watchdog.toml]' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l os-cloud -d 'Log in with this entry of clouds.yaml' -r
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l os-region-name -d 'Read this region of the cloud' -r
+complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -l summary -d 'Print totals by outcome, cause and project, and the warning that was given'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -l state-dir -d 'Where the daemon keeps the usual times' -r -F
 complete -c heat-watchdog -n "__fish_heat_watchdog_using_subcommand allowances" -l format -d 'How to print the result' -r -f -a "text\t''

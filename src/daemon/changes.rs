@@ -6,6 +6,7 @@ use crate::model::observation::Observation;
 use crate::model::report::{Failure, Report, Verdict};
 use crate::model::status::{Action, Status};
 use crate::model::wording;
+use crate::outputs::history::was_called_off;
 use crate::outputs::metrics::Counters;
 
 pub fn record(before: &Report, after: &Report, observation: &Observation, counters: &Counters) {
@@ -24,8 +25,18 @@ fn log(before: &Report, after: &Report) {
     let stack = &after.stack;
     let blocked = wording::blocked_by(after).map(|by| format!(": {by}")).unwrap_or_default();
     let cause = after.causes.first().map(|cause| format!("; {} {}", cause.confidence, cause.id)).unwrap_or_default();
+    // It failed between two polls, and the next action has already taken its place.
+    let is_unseen = |failure: &&Failure| {
+        before.setback.is_none()
+            && failure.action != stack.action
+            && !stack.is_rolled_back()
+            && !was_called_off(failure)
+    };
+    let unseen = after.setback.as_deref().filter(is_unseen);
+    let earlier = unseen.map(|it| format!("; before this, its {} {}", it.action, wording::verdict(it.verdict)));
+    let earlier = earlier.unwrap_or_default();
     let line = format!(
-        "{} ({}, project {}) {}{blocked}{cause}",
+        "{} ({}, project {}) {}{blocked}{cause}{earlier}",
         stack.name,
         stack.id,
         stack.project(),

@@ -8,6 +8,7 @@ use crate::cloud::heat::Listed;
 use crate::judge;
 use crate::model::report::Report;
 use crate::model::snapshot::Entry;
+use crate::model::status::Action;
 use crate::outputs::history::History;
 use crate::outputs::metrics::Counters;
 use crate::schedule::{Lack, Summary};
@@ -60,6 +61,7 @@ impl Known {
         };
         let mut report = judge::judge(&read.observation, time, watcher.settings.rules());
         judge::remember(&mut report, &before);
+        put_own_failure_first(&mut report);
         changes::record(&before, &report, &read.observation, counters);
         let is_same_tree = self.read.as_ref().is_some_and(|old| Arc::ptr_eq(&old.observation, &read.observation));
         if !is_same_tree || self.may_be_worse {
@@ -78,6 +80,7 @@ impl Known {
         let (read, before) = (self.read.as_mut()?, self.report.as_ref()?);
         let mut report = judge::judge(&read.observation, before.observed_at, rules);
         judge::remember(&mut report, before);
+        put_own_failure_first(&mut report);
         read.evidence_at = Time::default();
         let summary = self.summary(self.read.as_ref()?, &report);
         self.report = Some(Arc::new(report));
@@ -104,6 +107,18 @@ impl Known {
     pub fn entry(&self, is_stale: bool) -> Option<Entry> {
         let observation = self.read.as_ref().map(|read| read.observation.clone());
         Some(Entry { report: self.report.clone()?, observation, is_stale, may_be_worse: self.may_be_worse })
+    }
+}
+
+/// Alerts go by the setbacks, so a second try that fails as quickly as the first must be among them. A rollback that
+/// fails is no second try.
+fn put_own_failure_first(report: &mut Report) {
+    if let (Some(own), Some(first)) = (report.own_failure(), &report.setback)
+        && own.action != Action::Rollback
+        && (own.action, own.started_at) != (first.action, first.started_at)
+        && !first.is_incident()
+    {
+        report.earlier_setback = report.setback.replace(Box::new(own));
     }
 }
 

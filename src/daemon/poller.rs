@@ -1,5 +1,7 @@
 //! The poll loop. It never waits on the cloud itself, so it keeps turning, and says so to systemd, through any outage.
 
+mod excluded;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +10,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
+use self::excluded::{Excluded, is_watched};
 use super::known::Context;
 use super::lister::{ListResult, Lister};
 use super::reads::{Read, ReadResult};
@@ -19,7 +22,7 @@ use crate::model::observation::Engines;
 use crate::model::snapshot::{Blind, BlindReason, Health, Snapshot};
 use crate::outputs::history::History;
 use crate::outputs::metrics::Counters;
-use crate::schedule::ReadRequest;
+use crate::schedule::{List, ReadRequest};
 use crate::time::Time;
 use crate::watch::stacks::Watcher;
 
@@ -40,6 +43,7 @@ pub struct Poller {
     /// None when only load balancers are watched.
     watcher: Option<Arc<Watcher>>,
     tracker: Tracker,
+    excluded: Excluded,
     health: Health,
     engines: Option<Engines>,
     phase: Phase,
@@ -62,6 +66,7 @@ enum Phase {
 
 enum Answer {
     EndedStacks(Result<Vec<Listed>>),
+    QuickEndings(List, Result<Vec<Listed>>),
     Stack(Box<(Read, Result<ReadResult>)>),
 }
 
@@ -87,6 +92,7 @@ impl Poller {
             reader,
             watcher: None,
             tracker,
+            excluded: Excluded::default(),
             health,
             engines: None,
             phase: Phase::Resting(Lister::default()),
@@ -133,6 +139,8 @@ impl Poller {
         self.phase = Phase::Resting(Lister::default());
         self.next_poll = Instant::now();
         self.tracker.reconfigure(settings);
+        let last = self.snapshots.borrow().clone();
+        self.excluded.reconfigure(settings, &last, &self.history.live_reports());
         self.health.poll_interval_seconds = settings.poll.interval.0.as_secs_f64();
         self.health.max_lag_seconds = settings.poll.max_lag.0.as_secs();
         if self.watcher.is_none() {
@@ -202,6 +210,17 @@ impl Poller {
                 ReadRequest::EndedStacks => {
                     self.reads.spawn_on(async move { Answer::EndedStacks(watcher.list_ended().await) }, &self.reader)
                 }
+                ReadRequest::QuickEndings(list, since) => {
+                    let answer = async move {
+                        let listed = match list {
+                            List::Created => watcher.list_created_since(since).await,
+                            List::Changed => watcher.list_changed_since(since).await,
+                            List::Nested => watcher.list_nested_failures_since(since).await,
+                        };
+                        Answer::QuickEndings(list, listed)
+                    };
+                    self.reads.spawn_on(answer, &self.reader)
+                }
                 ReadRequest::Stack(id, kind) => {
                     let read = self.tracker.read_of(id, kind);
                     let answer = async move {
@@ -218,6 +237,7 @@ impl Poller {
         let Some(watcher) = &self.watcher else { return };
         match answer {
             Answer::EndedStacks(listed) => self.tracker.take_ended_list(listed, watcher),
+            Answer::QuickEndings(list, listed) => self.tracker.take_quick_list(list, listed, watcher),
             Answer::Stack(answer) => {
                 let (read, result) = *answer;
                 let context = Context { watcher, history: &self.history, counters: &self.counters };
@@ -276,10 +296,14 @@ impl Poller {
             _ => {}
         }
         let (stacks, undecided) = self.tracker.entries();
+        let settings = self.setups.borrow().settings.clone();
+        let mut past_failures = self.history.failures_since(self.health.cloud_now() - settings.alerts.widely_within.0);
+        past_failures.retain(|report| is_watched(&report.stack, &settings));
         // Other tasks publish the rest of the snapshot.
         self.snapshots.send_modify(|old| {
-            let (clusters, templates) = (old.clusters.clone(), old.templates.clone());
-            *old = Arc::new(Snapshot { health: self.health.clone(), stacks, undecided, clusters, templates });
+            let (health, clusters, templates) = (self.health.clone(), old.clusters.clone(), old.templates.clone());
+            let new = Snapshot { health, stacks, undecided, clusters, templates, past_failures, excluded: Vec::new() };
+            *old = Arc::new(Snapshot { excluded: self.excluded.reports(&new), ..new });
         });
         self.has_news = false;
         self.next_publish = began + began.elapsed() * REST_PER_PUBLISH;

@@ -35,7 +35,8 @@ pub fn alive(snapshot: &Snapshot, was_reload_refused: bool) {
 fn status_line(snapshot: &Snapshot, now: Time) -> String {
     let health = &snapshot.health;
     if !health.watches_heat {
-        return "watching load balancers only".to_owned();
+        let what = if snapshot.clusters.health.is_watched { "clusters, and no Heat" } else { "load balancers only" };
+        return format!("watching {what}");
     }
     match (&health.blind, health.last_poll_success) {
         (Some(blind), _) => format!("blind for {}: {}", span(now.since(blind.since)), blind.detail),

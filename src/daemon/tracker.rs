@@ -10,7 +10,7 @@ use super::reads::{Read, ReadResult};
 use crate::cloud::Result;
 use crate::cloud::heat::Listed;
 use crate::model::snapshot::Entry;
-use crate::schedule::{Limits, Now, Outcome, ReadKind, Row, Scheduler, Standing};
+use crate::schedule::{Limits, List, Now, Outcome, ReadKind, Row, Scheduler, Standing};
 use crate::settings::Settings;
 use crate::text::Text;
 use crate::watch::stacks::listing::{Running, RunningStacks, fingerprint};
@@ -33,6 +33,10 @@ fn limits(settings: &Settings) -> Limits {
 fn row_to_schedule(row: &Listed, fingerprint: u64) -> Row {
     let (id, project_id) = (row.stack.id.clone(), row.project_id.clone());
     Row { id, project_id, started_at: row.started_at, fingerprint, is_nested: row.parent.is_some() }
+}
+
+fn ended_rows(listed: &Result<Vec<Listed>>) -> Option<Vec<Row>> {
+    listed.as_ref().ok().map(|rows| rows.iter().map(|row| row_to_schedule(row, fingerprint(row))).collect())
 }
 
 impl Tracker {
@@ -74,10 +78,21 @@ impl Tracker {
             let what = format_args!("cannot list the stacks that ended lately, so no alert resolves yet: {error}");
             watcher.cloud.counters.went_on_without("catch_up", what);
         }
-        let rows =
-            listed.as_ref().ok().map(|rows| rows.iter().map(|row| row_to_schedule(row, fingerprint(row))).collect());
-        self.scheduler.ended_stacks_listed(rows, self.now(watcher));
-        for row in listed.into_iter().flatten().filter(|row| self.scheduler.keeps(&row.stack.id)) {
+        self.scheduler.ended_stacks_listed(ended_rows(&listed), self.now(watcher));
+        self.keep_rows(listed.unwrap_or_default());
+    }
+
+    pub fn take_quick_list(&mut self, list: List, listed: Result<Vec<Listed>>, watcher: &Watcher) {
+        if let Err(error) = &listed {
+            let what = format_args!("cannot list the stacks that began and ended between polls: {error}");
+            watcher.cloud.counters.went_on_without("quick_endings", what);
+        }
+        self.scheduler.quick_endings_listed(list, ended_rows(&listed), self.now(watcher));
+        self.keep_rows(listed.unwrap_or_default());
+    }
+
+    fn keep_rows(&mut self, rows: Vec<Listed>) {
+        for row in rows.into_iter().filter(|row| self.scheduler.keeps(&row.stack.id)) {
             let known = self.stacks.entry(row.stack.id.clone()).or_default();
             if known.report.is_none() {
                 known.row = Some(row);

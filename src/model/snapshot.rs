@@ -22,6 +22,10 @@ pub struct Snapshot {
     pub stacks: Vec<Entry>,
     /// The ids of stacks that have no report yet, but may turn out to need one.
     pub undecided: Vec<Text>,
+    /// The last reports of troubled stacks and clusters that the settings have just excluded. They have not recovered.
+    pub excluded: Vec<Arc<Report>>,
+    /// From the history: the failures within `alerts.widely_within`, which may be longer than `stacks` keeps them.
+    pub past_failures: Vec<Arc<Report>>,
     pub clusters: Arc<Clusters>,
     /// The last check of Magnum's public cluster templates. None without Magnum, or before the first.
     pub templates: Option<Arc<Preflight>>,

@@ -38,7 +38,10 @@ pub struct View<'a> {
     /// By this host's clock.
     pub now: Time,
     pub stacks: Coverage<&'a str>,
+    /// Of the load balancers' sweep, by namespace and name.
     pub clusters: Coverage<(&'a str, &'a str)>,
+    /// Of the clusters that have reports, by id.
+    pub managed: Coverage<&'a str>,
 }
 
 impl<'a> View<'a> {
@@ -49,7 +52,9 @@ impl<'a> View<'a> {
         now: Time,
     ) -> Self {
         let clusters = findings.map(Findings::coverage).unwrap_or_default();
-        Self { snapshot, findings, settings, now, stacks: snapshot.coverage(), clusters }
+        let mut managed = snapshot.clusters.coverage();
+        managed.has_whole_list &= snapshot.clusters.health.blind.is_none();
+        Self { snapshot, findings, settings, now, stacks: snapshot.coverage(), clusters, managed }
     }
 
     pub fn cloud_now(&self) -> Time {
@@ -94,7 +99,7 @@ impl<'a> View<'a> {
         projects.len() >= self.settings.alerts.widely_projects.0
     }
 
-    /// The page of a stack, or the front page.
+    /// The page of a stack or a cluster, or the front page.
     pub fn page(&self, stack_id: Option<&str>) -> Option<String> {
         let base = self.settings.web.external_url.as_ref()?;
         Some(stack_id.map_or_else(|| format!("{base}/"), |id| base.with(&["stacks", id]).into()))

@@ -4,6 +4,7 @@
 //! order (`queue`). The daemon then takes reads with [`Scheduler::next_read`], and reports how each went.
 
 mod queue;
+mod quick;
 #[cfg(test)]
 mod simulation;
 mod stack;
@@ -14,6 +15,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use self::queue::{Claim, Queue};
+pub use self::quick::List;
+use self::quick::QuickLists;
 pub use self::stack::{Lack, Standing, Summary};
 use self::stack::{Need, Stack, State, polls_to_back_off};
 use crate::text::Text;
@@ -56,6 +59,8 @@ pub struct Row {
 pub enum ReadRequest {
     /// List the stacks that may have failed while the daemon was not looking.
     EndedStacks,
+    /// List the stacks that have begun an action since this time and ended it, perhaps between two polls.
+    QuickEndings(List, Time),
     Stack(Text, ReadKind),
 }
 
@@ -100,6 +105,7 @@ enum CatchUp {
     /// The list is on its way. An outage meanwhile makes it due again.
     Asked {
         failures: u32,
+        covers_until: Time,
     },
     Listed {
         in_poll: u64,
@@ -111,6 +117,9 @@ pub struct Scheduler {
     stacks: HashMap<Text, Stack>,
     queue: Queue,
     catch_up: CatchUp,
+    quick: QuickLists,
+    /// When the poll began.
+    listed_at: Now,
     /// Counts only polls that got a list.
     poll: u64,
     /// The last list held every running stack, so Heat's word that one does not exist can be believed.
@@ -120,7 +129,8 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn new(limits: Limits) -> Self {
         let catch_up = CatchUp::Due { from_poll: 0, failures: 0 };
-        Self { limits, stacks: HashMap::new(), queue: Queue::default(), catch_up, poll: 0, is_list_whole: false }
+        let (stacks, queue, quick, listed_at) = Default::default();
+        Self { limits, stacks, queue, catch_up, quick, listed_at, poll: 0, is_list_whole: false }
     }
 
     /// After a reload. What was of no interest under the old settings may be now.
@@ -162,10 +172,13 @@ impl Scheduler {
     /// Begins a poll. Unless the list `is_whole`, the stacks that it lacks are left as they are. Returns the stacks that
     /// are no longer kept.
     pub fn listed(&mut self, running: Vec<Row>, is_whole: bool, now: Now) -> Vec<Text> {
-        if !is_whole {
+        if is_whole {
+            self.quick.running_stacks_listed(now.cloud);
+        } else {
             self.list_failed();
         }
         self.poll += 1;
+        self.listed_at = now;
         self.is_list_whole = is_whole;
         for row in running {
             let new = || Stack::new(row.project_id.clone(), State::Unread, !row.is_nested);
@@ -189,7 +202,9 @@ impl Scheduler {
             true
         });
         if is_whole && matches!(self.catch_up, CatchUp::Due { from_poll, .. } if from_poll <= poll) {
-            claims.push(Claim::for_ended_stacks());
+            claims.push(Claim::for_list(Need::EndedStacks));
+        } else if is_whole && let Some(list) = self.quick.due(poll, now, limits.failed_for) {
+            claims.push(Claim::for_list(Need::QuickEndings(list)));
         }
         self.queue.refill(claims);
         forgotten
@@ -209,9 +224,13 @@ impl Scheduler {
         let kind = match claim.need {
             Need::EndedStacks => {
                 if let CatchUp::Due { failures, .. } = self.catch_up {
-                    self.catch_up = CatchUp::Asked { failures };
+                    self.catch_up = CatchUp::Asked { failures, covers_until: self.quick.horizon() };
                 }
                 return Some(ReadRequest::EndedStacks);
+            }
+            Need::QuickEndings(list) => {
+                let since = self.quick.ask(list, self.poll, self.listed_at, self.limits.failed_for);
+                return Some(ReadRequest::QuickEndings(list, since));
             }
             Need::Verdict if is_crowded => ReadKind::WalkForVerdict,
             Need::Verdict | Need::Evidence => ReadKind::Walk,
@@ -229,18 +248,33 @@ impl Scheduler {
     /// Takes the answer to [`ReadRequest::EndedStacks`]: None if Heat gave none.
     pub fn ended_stacks_listed(&mut self, rows: Option<Vec<Row>>, now: Now) {
         self.queue.ended(&Text::default());
-        let CatchUp::Asked { failures } = self.catch_up else { return };
+        let CatchUp::Asked { failures, covers_until } = self.catch_up else { return };
         let Some(rows) = rows else {
             self.catch_up = CatchUp::Due { from_poll: self.poll + polls_to_back_off(failures), failures: failures + 1 };
             return;
         };
         self.catch_up = CatchUp::Listed { in_poll: self.poll };
+        self.quick.caught_up(covers_until, self.poll, now);
+        self.screen(rows, true, now);
+    }
+
+    /// Takes the answer to [`ReadRequest::QuickEndings`]: None if Heat gave none.
+    pub fn quick_endings_listed(&mut self, list: List, rows: Option<Vec<Row>>, now: Now) {
+        self.queue.ended(&Text::default());
+        // With too narrow a credential, Heat leaves out the other projects and says nothing.
+        self.quick.answered(list, rows.is_some() && self.is_list_whole);
+        self.screen(rows.unwrap_or_default(), false, now);
+    }
+
+    fn screen(&mut self, rows: Vec<Row>, is_catching_up: bool, now: Now) {
         for row in rows {
             let stack = self.stacks.entry(row.id.clone()).or_insert_with(|| {
                 let not_screened = State::Screened { fingerprint: !row.fingerprint, at: now.cloud };
                 Stack::new(row.project_id.clone(), not_screened, false)
             });
-            if stack.may_have_failed(&row, now) {
+            // One that was known to have ended may already be in the queue, so it waits for the next poll.
+            let is_news = stack.may_have_failed(&row, is_catching_up, now);
+            if is_news && self.is_list_whole && matches!(stack.state, State::ToScreen { .. }) {
                 self.queue.extend(stack.claim(&row.id, self.poll, now, self.limits));
             }
         }
@@ -288,7 +322,7 @@ impl Scheduler {
 
     /// How many stacks' last read failed.
     pub fn unreadable(&self) -> usize {
-        self.stacks.values().filter(|stack| stack.failures > 0).count()
+        self.stacks.values().filter(|stack| stack.failures > 0 && stack.standing(self.poll) != Standing::Hidden).count()
     }
 
     /// How late the latest verdict is. It counts only reads that an earlier poll could not finish.

@@ -29,7 +29,7 @@ pub(super) enum Urgency {
 
 #[derive(Clone, Debug)]
 pub(super) struct Claim {
-    /// Empty, like `project_id`, for the list of ended stacks.
+    /// Empty, like `project_id`, for a list of ended stacks.
     pub id: Text,
     pub project_id: Text,
     pub need: Need,
@@ -59,9 +59,9 @@ struct Rotation {
 }
 
 impl Claim {
-    pub fn for_ended_stacks() -> Self {
+    pub fn for_list(need: Need) -> Self {
         let (id, project_id) = Default::default();
-        Self { id, project_id, need: Need::EndedStacks, urgency: Urgency::Past, polls_waited: 0 }
+        Self { id, project_id, need, urgency: Urgency::Past, polls_waited: 0 }
     }
 }
 

@@ -30,6 +30,8 @@ struct Real {
     known_in: Option<u64>,
     /// The scheduler has been told that it ended, is gone, or needs no report.
     is_accounted_for: bool,
+    /// The start of the last action whose end has been read.
+    end_read_of: Option<Time>,
 }
 
 /// How badly this cloud behaves. Each figure is a chance in a hundred.
@@ -52,6 +54,7 @@ struct Simulation {
     /// For each project that could have had an urgent read, the projects that have had one instead.
     passed_over_for: BTreeMap<Text, BTreeSet<Text>>,
     was_shown: BTreeSet<Text>,
+    quick_endings_checked: u64,
 }
 
 impl Simulation {
@@ -74,6 +77,7 @@ impl Simulation {
             under_way: Vec::new(),
             passed_over_for: BTreeMap::new(),
             was_shown: BTreeSet::new(),
+            quick_endings_checked: 0,
         }
     }
 
@@ -111,12 +115,14 @@ impl Simulation {
             let (is_broken, is_part) = (self.chance(3), is_nested && self.chance(50));
             let real = Real {
                 row,
-                ended_at: None,
+                // Some end before any poll can list them.
+                ended_at: self.chance(25).then_some(now),
                 is_purged: false,
                 is_broken,
                 is_part,
                 known_in: None,
                 is_accounted_for: false,
+                end_read_of: None,
             };
             self.cloud.insert(real.row.id.clone(), real);
         }
@@ -129,7 +135,7 @@ impl Simulation {
             (Some(_), ..2) => {
                 real.row.fingerprint += 1;
                 real.row.started_at = now;
-                real.ended_at = None;
+                real.ended_at = (dice == 0).then_some(now);
                 real.known_in = None;
             }
             (Some(_), ..10) => real.is_purged = true,
@@ -161,6 +167,7 @@ impl Simulation {
         self.check_that_each_is_judged_or_late();
         self.check_that_nothing_ends_without_the_clouds_word();
         self.check_that_what_is_kept_is_bounded();
+        self.check_that_no_ending_is_passed_over();
     }
 
     fn start_reads(&mut self) {
@@ -200,6 +207,12 @@ impl Simulation {
 
     fn end_read(&mut self, request: ReadRequest) {
         let (now, has_failed) = (self.now(), self.chance(self.weather.failures));
+        if let ReadRequest::QuickEndings(list, since) = request {
+            let is_in_it =
+                |real: &&Real| real.ended_at.is_some() && real.list() == list && real.row.started_at >= since;
+            let rows = self.cloud.values().filter(is_in_it).map(|real| real.row.clone()).collect();
+            return self.scheduler.quick_endings_listed(list, (!has_failed).then_some(rows), now);
+        }
         let ReadRequest::Stack(id, kind) = request else {
             let is_recent = |real: &&Real| real.ended_at.is_some_and(|end| now.cloud.since(end) < limits(1).failed_for);
             let rows = self.cloud.values().filter(is_recent).map(|real| real.row.clone()).collect();
@@ -224,10 +237,13 @@ impl Simulation {
             real.known_in = Some(self.scheduler.poll);
             if !matches!(outcome, Outcome::Failed) {
                 real.is_accounted_for = real.is_part || real.ended_at.is_some();
+                real.end_read_of = real.ended_at.map(|_| real.row.started_at);
             }
         }
         // A timeline is filled in the tree that is already known, so it never brings news of an ending.
-        let is_news_by_timeline = kind == ReadKind::FillTimeline && real.ended_at.is_some() != real.is_accounted_for;
+        let is_new_end = real.ended_at.is_some() && real.end_read_of != Some(real.row.started_at);
+        let is_news_by_timeline =
+            kind == ReadKind::FillTimeline && (is_new_end || real.ended_at.is_some() != real.is_accounted_for);
         self.scheduler.read_ended(&id, if is_news_by_timeline { Outcome::Failed } else { outcome }, now);
     }
 
@@ -257,6 +273,21 @@ impl Simulation {
         self.was_shown = shown.map(|(id, _)| id.clone()).collect();
     }
 
+    /// Once its list has covered the start of an action that has ended, that end has been read or is owed a read.
+    fn check_that_no_ending_is_passed_over(&mut self) {
+        let now = self.now().cloud;
+        for (id, real) in self.cloud.iter().filter(|(_, real)| real.ended_at.is_some() && !real.is_part) {
+            let began = real.row.started_at;
+            let is_news = now.since(began) < limits(1).failed_for;
+            if is_news && !real.is_purged && began < self.scheduler.quick.covered_until(real.list()) {
+                let state = self.scheduler.stacks.get(id).map(|stack| stack.state);
+                let is_owed = matches!(state, Some(State::ToScreen { .. } | State::Left(_)));
+                assert!(real.end_read_of == Some(began) || is_owed, "the end of {id} was passed over: {state:?}");
+                self.quick_endings_checked += u64::from(real.ended_at == Some(began));
+            }
+        }
+    }
+
     fn check_that_what_is_kept_is_bounded(&self) {
         let now = self.now().cloud;
         for (id, stack) in &self.scheduler.stacks {
@@ -280,6 +311,15 @@ impl Simulation {
 }
 
 impl Real {
+    /// The list that shows its ending.
+    fn list(&self) -> List {
+        match (self.row.is_nested, self.row.fingerprint) {
+            (true, _) => List::Nested,
+            (false, 0) => List::Created,
+            (false, _) => List::Changed,
+        }
+    }
+
     fn summary(&self, now: Time, lacks: Option<Lack>) -> Summary {
         let stalled_at = Some(self.row.started_at + Duration::from_secs(900));
         let outlook = Outlook { stalled_at, ..Outlook::default() };
@@ -299,10 +339,12 @@ impl Real {
 #[test]
 fn the_promises_hold_for_any_seed() {
     let seeds = std::env::var("SEEDS").map_or(6, |count| count.parse().unwrap());
+    let mut quick_endings_checked = 0;
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut simulation = Simulation::new(seed);
         (0..STEPS).for_each(|_| simulation.take_step());
+        quick_endings_checked += simulation.quick_endings_checked;
 
         // Once the cloud is calm and every stack has ended, nothing is left.
         simulation.weather = Weather { births: 0, failures: 0, outages: 0, longest_read: 0 };
@@ -317,4 +359,5 @@ fn the_promises_hold_for_any_seed() {
         let scheduler = &simulation.scheduler;
         assert_eq!((scheduler.stacks.len(), scheduler.has_caught_up(), scheduler.is_poll_done()), (0, true, true));
     }
+    assert!(quick_endings_checked > 0);
 }

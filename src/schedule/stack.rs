@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::queue::{Claim, Urgency};
-use super::{Limits, Now, Outcome, Row};
+use super::{Limits, List, Now, Outcome, Row};
 use crate::model::report::{Outlook, Verdict};
 use crate::text::Text;
 use crate::time::Time;
@@ -52,8 +52,9 @@ pub(super) enum State {
     Left(Option<Summary>),
     /// Heat has said how it ended. It is kept while that is news, and at least until this uptime.
     Ended { summary: Summary, kept_until: Duration },
-    /// It may have failed while the daemon was not looking. Its events will tell.
-    ToScreen { fingerprint: u64, listed_at: Time },
+    /// It may have failed while the daemon was not looking. Its events will tell. Only after a start or an outage
+    /// can it have an alert from before, which must not resolve meanwhile.
+    ToScreen { fingerprint: u64, listed_at: Time, is_catching_up: bool },
     /// Its events showed no recent failure. It is remembered so that the next outage does not cost a read.
     Screened { fingerprint: u64, at: Time },
     /// It runs, but is not watched or is part of another stack's action. That is checked again in this poll.
@@ -70,6 +71,7 @@ pub(super) enum Need {
     /// It may have moved with no sign in the list.
     Confirmation,
     EndedStacks,
+    QuickEndings(List),
     Screening,
     Evidence,
     /// Only its row could be read when it ended.
@@ -196,8 +198,15 @@ impl Stack {
         };
     }
 
-    /// It is in the list of ended stacks. Returns whether that is news.
-    pub fn may_have_failed(&mut self, row: &Row, now: Now) -> bool {
+    /// It is in a list of ended stacks. Returns whether that is news.
+    pub fn may_have_failed(&mut self, row: &Row, is_catching_up: bool, now: Now) -> bool {
+        // It already has its place in the queue.
+        if let State::ToScreen { fingerprint, listed_at, is_catching_up: was } = &mut self.state {
+            *was |= is_catching_up;
+            if std::mem::replace(fingerprint, row.fingerprint) != row.fingerprint {
+                *listed_at = now.cloud;
+            }
+        }
         let is_news = match self.state {
             State::Screened { fingerprint, .. } => fingerprint != row.fingerprint,
             State::Ended { summary, .. } => summary.listed_start != row.started_at,
@@ -206,7 +215,7 @@ impl Stack {
         if is_news {
             self.state = match self.state {
                 State::Ended { summary, .. } => State::Left(Some(summary)),
-                _ => State::ToScreen { fingerprint: row.fingerprint, listed_at: now.cloud },
+                _ => State::ToScreen { fingerprint: row.fingerprint, listed_at: now.cloud, is_catching_up },
             };
         }
         is_news
@@ -228,7 +237,7 @@ impl Stack {
     }
 
     pub fn awaits_first_screening(&self) -> bool {
-        matches!(self.state, State::ToScreen { .. }) && self.failures == 0
+        matches!(self.state, State::ToScreen { is_catching_up: true, .. }) && self.failures == 0
     }
 
     pub fn need(&self, poll: u64, now: Time) -> Option<Need> {
@@ -391,7 +400,9 @@ impl Stack {
     pub fn standing(&self, poll: u64) -> Standing {
         let is_late = self.failures > 0 || self.due.is_some_and(|due| due.poll + 1 < poll);
         let is_current = match self.state {
-            State::Screened { .. } | State::Ignored { .. } => return Standing::Hidden,
+            State::Screened { .. } | State::Ignored { .. } | State::ToScreen { is_catching_up: false, .. } => {
+                return Standing::Hidden;
+            }
             State::Unread | State::Left(_) | State::ToScreen { .. } => false,
             State::Running { summary, .. } => {
                 let is_of_earlier_action =

@@ -37,6 +37,9 @@ struct Bench {
     minute: u64,
     ended_stacks: Option<Vec<Row>>,
     ended_lists: usize,
+    quick_endings: Option<Vec<Row>>,
+    /// Each with its minute, and how far back it went.
+    quick_lists: Vec<(u64, List, Time)>,
 }
 
 impl Bench {
@@ -46,6 +49,8 @@ impl Bench {
             minute: 0,
             ended_stacks: Some(Vec::new()),
             ended_lists: 0,
+            quick_endings: Some(Vec::new()),
+            quick_lists: Vec::new(),
         }
     }
 
@@ -70,6 +75,10 @@ impl Bench {
                 Some(ReadRequest::EndedStacks) => {
                     self.ended_lists += 1;
                     self.scheduler.ended_stacks_listed(self.ended_stacks.clone(), self.now());
+                }
+                Some(ReadRequest::QuickEndings(list, since)) => {
+                    self.quick_lists.push((self.minute, list, since));
+                    self.scheduler.quick_endings_listed(list, self.quick_endings.clone(), self.now());
                 }
                 None => break,
             }
@@ -272,4 +281,33 @@ fn a_stack_that_ended_long_ago_while_the_daemon_was_down_is_asked_for_and_shown_
     assert_eq!(bench.standing("a"), Some(Standing::Current));
     bench.polls(1, &[], sound);
     assert_eq!(bench.standing("a"), None);
+}
+
+#[test]
+fn a_poll_gets_at_most_one_list_of_quick_endings_and_one_that_failed_is_made_up_for() {
+    let mut bench = Bench::new(4);
+    bench.scheduler.limits.failed_for = Duration::from_secs(7200);
+    bench.polls(12, &[], sound);
+    bench.quick_endings = None;
+    bench.polls(2, &[], sound);
+    bench.quick_endings = Some(Vec::new());
+    bench.polls(106, &[], sound);
+    let lists = &bench.quick_lists;
+    assert!((40..=50).contains(&lists.len()) && lists.windows(2).all(|pair| pair[0].0 < pair[1].0), "{lists:?}");
+    let created =
+        lists.iter().filter(|(_, list, _)| *list == List::Created).map(|(minute, _, since)| (*minute, *since));
+    assert_eq!(created.take(4).collect::<Vec<_>>(), [(7, at(0)), (14, at(5)), (20, at(5)), (26, at(18))]);
+}
+
+#[test]
+fn a_quick_ending_waits_for_verdicts_is_screened_once_and_puts_nothing_in_doubt() {
+    let mut bench = Bench::new(1);
+    bench.polls(6, &[], sound);
+    bench.quick_endings = Some(crowd("q", 50));
+    bench.list(&crowd("a", 5));
+    assert!(bench.serve(5, sound).iter().all(|(_, kind)| *kind == Walk));
+    assert_eq!(bench.serve(1, sound), [("q000".to_owned(), Screen)]);
+    assert_eq!((bench.scheduler.has_caught_up(), bench.standing("q049")), (true, Some(Standing::Hidden)));
+    assert_eq!(bench.serve(1000, sound).len(), 49);
+    assert!(!bench.polls(12, &[], sound).contains(&Some(Screen)));
 }

@@ -24,6 +24,8 @@ pub const OWN_LABELS: [&str; 10] = [
     "cluster",
     "instance",
 ];
+/// A cluster's alerts carry these too. They may be in `labels` all the same, for the other alerts.
+pub const CLUSTER_LABELS: [&str; 2] = ["cluster_id", "cluster_name"];
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]

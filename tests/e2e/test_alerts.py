@@ -182,6 +182,25 @@ def test_stalls_in_three_projects_page_once_and_name_what_they_share(site, sim):
     site.wait_told("pager: resolved HeatStacksStalledWidely", **widely)
 
 
+def test_quick_failures_are_told_if_the_stack_is_important_or_several_projects_share_the_cause(site, sim):
+    widely = {"alertname": "HeatStacksFailingWidely"}
+    for daemon in site.daemons:
+        eventually(lambda daemon=daemon: daemon.health()["has_caught_up"])
+    with sim.world.lock:
+        tags = {"vip-0": ["vip"], "plain-1": [], "plain-2": []}
+        stacks = [sim.stack(name, ONE, project=name, tags=given) for name, given in tags.items()]
+        important, *others = [stack.fail(reason="No valid host was found.").delete() for stack in stacks]
+    for [alert] in wait_agreed(site, FAILED, stack_id=important.id, action="CREATE"):
+        assert alert["annotations"]["cause"] == "no_valid_host"
+    for [alert] in wait_agreed(site, "HeatStacksFailingWidely warning", **widely):
+        assert alert["annotations"]["summary"] == "RegionOne: stacks of 3 projects have failed with no_valid_host"
+    site.wait_told("tickets: firing HeatStacksFailingWidely", **widely)
+    for stack in others:
+        site.wait_active(stack_id=stack.id)
+    sim.advance(61 * MINUTE)
+    site.wait_told("tickets: resolved HeatStacksFailingWidely", **widely)
+
+
 def test_a_tenants_text_cannot_add_markup_or_mentions(site, sim):
     name = '<!channel> @here `x` *b* _i_ ~s~ [a](http://example.com) &amp; {{ 1 }} \\"\n# www.example.com'
     stack = stalled_stack(sim, "marked-up", shapes.deployments(name))
@@ -204,6 +223,8 @@ def test_each_query_of_the_dashboard_finds_something(site, sim, module_product):
     prometheus = Prometheus(module_product, [site.daemons[0], demo], site.rules)
     dashboard = json.loads((ETC / "grafana/heat-watchdog.json").read_text())
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
+    # test_alerts_posting.py runs those on clusters and templates.
+    queries = [query for query in queries if not re.search("heat_watchdog_(cluster|magnum|template)", query)]
     assert len(queries) > 15
     for query in queries:
         query = query.replace("$region", ".*").replace("$__rate_interval", "5m").replace("$__range", "1h")

@@ -188,3 +188,37 @@ def test_the_dashboards_totals_add_up_regions_and_count_each_stack_once(tmp_path
     (tmp_path / "cases.yml").write_text(yaml.safe_dump({"tests": [case]}))
     done = subprocess.run([TOOLS / "promtool", "test", "rules", tmp_path / "cases.yml"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.needs("monitoring")
+def test_each_query_of_the_dashboard_on_clusters_finds_something_in_the_golden_scrape(tmp_path):
+    lines = (ROOT / "tests/golden/scrape.txt").read_text().splitlines()
+    samples = [line.rsplit(" ", 1) for line in lines if re.match("heat_watchdog_(cluster|magnum|templ|alert_s)", line)]
+    panels = json.loads((ETC / "grafana/heat-watchdog.json").read_text())["panels"]
+    queries = [target["expr"].replace("$region", ".*") for panel in panels for target in panel["targets"]]
+    queries = [query for query in queries if re.search("heat_watchdog_(cluster|magnum|template)", query)]
+    assert len(queries) > 5
+    checks = [{"expr": f"count({query}) > bool 0", "exp_samples": [{"value": 1}]} for query in queries]
+    inputs = [{"series": series, "values": value} for series, value in samples]
+    case = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
+    (tmp_path / "cases.yml").write_text(yaml.safe_dump({"tests": [case]}))
+    done = subprocess.run([TOOLS / "promtool", "test", "rules", tmp_path / "cases.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.needs("monitoring")
+def test_one_cluster_is_one_incident_under_the_shipped_inhibitions(product, receiver):
+    peer = Alertmanager(product, receiver)
+    golden = json.loads((ROOT / "tests/golden/alerts.json").read_text())
+    [stalled] = [alert["labels"] for alert in golden if alert["labels"]["alertname"] == "ClusterStalled"]
+    stuck = {"alertname": "ClusterMachineStuck"} | {
+        name: stalled[name] for name in ("severity", "region", "namespace", "cluster")
+    }
+    overdue, elsewhere = stalled | {"alertname": "ClusterOverdue", "severity": "critical"}, stuck | {"cluster": "other"}
+    for labels in (overdue, stalled, stuck, elsewhere):
+        words = [f"{name}={value}" for name, value in labels.items()]
+        subprocess.run([TOOLS / "amtool", f"--alertmanager.url={peer.url}", "alert", "add", *words], check=True)
+    peer.wait_told("pager: firing ClusterOverdue")
+    peer.wait_told("tickets: firing ClusterMachineStuck", cluster="other")
+    muted = [alert["labels"] for alert in peer.active() if alert["status"]["inhibitedBy"]]
+    assert sorted(muted, key=len) == [stuck, stalled]

@@ -34,6 +34,7 @@ tests:
               summary: "R: deb (project demo): CREATE stalled, waiting 17 min for a/b, times out in 41 min"
               description: "On server web-0. Holds up c and d. Possible cause: no_route_out. Fix: Add a router. Next: `openstack server show 1`. Run: heat-watchdog explain s --os-region-name R"
               time_left: "times out in 41 min"
+              cluster_name: ""
               blocker: "a/b"
               cause: "no_route_out"
               page_url: "https://w/stacks/s"
@@ -61,6 +62,7 @@ tests:
               summary: "R: deb (project demo): CREATE at risk, waiting 40 min for a/b, times out in 45s"
               description: "Run: heat-watchdog explain s --os-region-name R"
               time_left: "times out in 45s"
+              cluster_name: ""
               blocker: "a/b"
               cause: ""
               page_url: ""
@@ -84,6 +86,7 @@ tests:
               summary: "R: deb (project demo): CREATE overdue, waiting 1h 6 min for Heat itself, 5 min past its deadline"
               description: "Run: heat-watchdog explain s --os-region-name R"
               time_left: "5 min past its deadline"
+              cluster_name: ""
               blocker: ""
               cause: ""
               page_url: ""
@@ -107,6 +110,7 @@ tests:
               summary: "R: deb (project demo): CREATE timed out after waiting 58 min for a/b"
               description: "Run: heat-watchdog explain s --os-region-name R"
               time_left: ""
+              cluster_name: ""
               blocker: "a/b"
               cause: ""
               page_url: ""
@@ -398,3 +402,207 @@ tests:
               cause: ""
               page_url: ""
               runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/ClusterMachineStuck.md"
+
+  - name: an important stack's quick failure goes by its cluster's name, which is no label
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackFailed",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb-x7",action="CREATE",project="demo",verdict="failed",blocker="vm",known_as="deb"}'
+        values: 4x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStackFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, project_id: p, stack_id: s, stack_name: deb-x7, action: CREATE}
+            exp_annotations:
+              summary: "R: deb (project demo): CREATE failed after waiting 4s for vm"
+              description: "Run: heat-watchdog explain s --os-region-name R"
+              time_left: ""
+              cluster_name: "deb"
+              blocker: "vm"
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStackFailed.md"
+
+  - name: the last words on an excluded stack say so, and begin no alert
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x6
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb-x7",action="CREATE",project="demo",verdict="stalled"}'
+        values: 900 900 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackStalled",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb-x7",action="CREATE",project="demo",verdict="excluded",only_continues="true"}'
+        values: _x2 900 900 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStackFailed",severity="warning",subject="stack",region="R",project_id="p",stack_id="s",stack_name="deb-x7",action="CREATE",project="demo",verdict="excluded",only_continues="true"}'
+        values: _x2 900 900 stale
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStackStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, project_id: p, stack_id: s, stack_name: deb-x7, action: CREATE}
+            exp_annotations:
+              summary: "R: deb-x7 (project demo): excluded by the settings and no longer watched, so it may still be in trouble"
+              description: "Run: heat-watchdog explain s --os-region-name R"
+              time_left: ""
+              cluster_name: ""
+              blocker: ""
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStackStalled.md"
+      - eval_time: 3m
+        alertname: HeatStackFailed
+        exp_alerts: []
+      - eval_time: 4m
+        alertname: HeatStackStalled
+        exp_alerts: []
+
+  - name: failures of one cause in many projects
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cloud",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="HeatStacksFailingWidely",severity="warning",subject="cloud",region="R",cause="no_valid_host"}'
+        values: 4x5
+      - series: 'heat_watchdog_alert_fix{cause="no_valid_host",fix="Add hosts."}'
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: HeatStacksFailingWidely
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R}
+            exp_annotations:
+              summary: "R: stacks of 4 projects have failed with no_valid_host"
+              description: "Suspect what they share. Fix: Add hosts. Run: heat-watchdog history --cause no_valid_host --limit 20"
+              cause: "no_valid_host"
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatStacksFailingWidely.md"
+
+  - name: a stalled cluster with no project goes by its namespace
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cluster_action",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterStalled",severity="warning",subject="cluster_action",region="R",stack_id="c",stack_name="shop",action="CREATE",namespace="n",cluster="shop-x7",verdict="stalled",blocker="workers/0",cause="quota_exceeded"}'
+        values: 1030x5
+      - series: 'heat_watchdog_alert_time_left_seconds{instance="a",stack_id="c"}'
+        values: 2470x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: ClusterStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, cluster_id: c, cluster_name: shop, action: CREATE, namespace: 'n', cluster: shop-x7}
+            exp_annotations:
+              summary: "R: cluster shop (namespace n): CREATE stalled, waiting 17 min for workers/0, due in 41 min"
+              description: "Possible cause: quota_exceeded. Run: heat-watchdog explain c --os-region-name R"
+              time_left: "due in 41 min"
+              blocker: "workers/0"
+              cause: "quota_exceeded"
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/ClusterStalled.md"
+
+  - name: an overdue cluster's page goes on after it has failed, and none begins for another that has
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cluster_action",region="R"}'
+        values: 1x6
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterOverdue",severity="critical",subject="cluster_action",region="R",stack_id="c",stack_name="shop",action="CREATE",namespace="n",cluster="shop-x7",project_id="p",project="demo",verdict="overdue"}'
+        values: 3000x2 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterOverdue",severity="critical",subject="cluster_action",region="R",stack_id="c",stack_name="shop",action="CREATE",namespace="n",cluster="shop-x7",project_id="p",project="demo",verdict="failed",only_continues="true"}'
+        values: _x3 3000x3
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterOverdue",severity="critical",subject="cluster_action",region="R",stack_id="other",stack_name="shop",action="CREATE",namespace="n",cluster="shop-x7",project_id="p",project="demo",verdict="failed",only_continues="true"}'
+        values: 3000x6
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterFailed",severity="warning",subject="cluster_action",region="R",stack_id="c",stack_name="shop",action="CREATE",namespace="n",cluster="shop-x7",project_id="p",project="demo",verdict="failed"}'
+        values: _x3 3000x3
+      - series: 'heat_watchdog_alert_time_left_seconds{instance="a",stack_id="c"}'
+        values: -300+0x6
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: ClusterOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical, region: R, project_id: p, cluster_id: c, cluster_name: shop, action: CREATE, namespace: 'n', cluster: shop-x7}
+            exp_annotations:
+              summary: "R: cluster shop (project demo): CREATE overdue, waiting 50 min for its next step, 5 min past its deadline"
+              description: "Run: heat-watchdog explain c --os-region-name R"
+              time_left: "5 min past its deadline"
+              blocker: ""
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/ClusterOverdue.md"
+      - eval_time: 5m
+        alertname: ClusterOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical, region: R, project_id: p, cluster_id: c, cluster_name: shop, action: CREATE, namespace: 'n', cluster: shop-x7}
+            exp_annotations:
+              summary: "R: cluster shop (project demo): CREATE failed after waiting 50 min for its next step"
+              description: "Run: heat-watchdog explain c --os-region-name R"
+              time_left: ""
+              blocker: ""
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/ClusterOverdue.md"
+      - eval_time: 5m
+        alertname: ClusterFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, region: R, project_id: p, cluster_id: c, cluster_name: shop, action: CREATE, namespace: 'n', cluster: shop-x7}
+            exp_annotations:
+              summary: "R: cluster shop (project demo): CREATE failed after waiting 50 min for its next step"
+              description: "Run: heat-watchdog explain c --os-region-name R"
+              time_left: ""
+              blocker: ""
+              cause: ""
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/ClusterFailed.md"
+
+  - name: Magnum has one page, whatever shows that it is stuck
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="magnum",region="R"}'
+        values: 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="MagnumNotSyncing",severity="critical",subject="magnum",region="R"}'
+        values: 3 3 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="MagnumNotSyncing",severity="critical",subject="magnum",region="R",finding="no_conductor"}'
+        values: _x2 1x3
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: MagnumNotSyncing
+        exp_alerts:
+          - exp_labels: {severity: critical, region: R}
+            exp_annotations:
+              summary: "R: clusters of 3 projects are done, and Magnum has not noticed"
+              description: "Clusters stay in progress for their owners until Magnum works again. Run: heat-watchdog status --os-region-name R"
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/MagnumNotSyncing.md"
+      - eval_time: 3m
+        alertname: MagnumNotSyncing
+        exp_alerts:
+          - exp_labels: {severity: critical, region: R}
+            exp_annotations:
+              summary: "R: no magnum-conductor is up"
+              description: "Clusters stay in progress for their owners until Magnum works again. Run: heat-watchdog status --os-region-name R"
+              page_url: ""
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/MagnumNotSyncing.md"
+
+  - name: a daemon that lacks a source of clusters resolves nothing, and is heard on the others
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x45
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="cluster_action",region="R"}'
+        values: 1 1 0x37 1x5
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="magnum",region="R"}'
+        values: 1 1 0x37 1x5
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterStalled",severity="warning",subject="cluster_action",region="R",stack_id="c",stack_name="shop",action="CREATE",namespace="n",cluster="shop-x7",verdict="stalled"}'
+        values: 900 900 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="ClusterStalled",severity="warning",subject="cluster_action",region="R",stack_id="new",stack_name="shop",action="CREATE",namespace="n",cluster="shop-x7",verdict="stalled"}'
+        values: _x4 900x3 stale
+      - series: 'heat_watchdog_alert{instance="a",alert="MagnumNotSyncing",severity="critical",subject="magnum",region="R"}'
+        values: 3 3 stale
+      - series: 'heat_watchdog_alert_unsure{instance="a",subject="cluster_action",region="R",stack_id="c",namespace="n",cluster="shop-x7"}'
+        values: _x40 1 1 stale
+    promql_expr_test:
+      - {eval_time: 3m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 2}]}
+      - {eval_time: 5m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 3}]}
+      - {eval_time: 39m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 3}]}
+      - {eval_time: 41m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 1}]}
+      - {eval_time: 43m, expr: count(ALERTS) or vector(0), exp_samples: [{value: 0}]}

@@ -358,3 +358,22 @@ tests:
               description: "Heat or Keystone may be down for tenants too. Run: heat-watchdog check --os-region-name 'R 1'"
               reason: "login"
               runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatWatchdogBlind.md"
+
+  - name: a source of clusters that stays unreadable is a warning, and one failed sweep is not
+    interval: 1m
+    input_series:
+      - series: 'heat_watchdog_clusters_blind{instance="a"}'
+        values: 0 1x10
+      - series: 'heat_watchdog_alert_sight{instance="a",subject="stack",region="R"}'
+        values: 1x10
+      - series: 'heat_watchdog_clusters_blind{instance="b"}'
+        values: 0 0 0 0 1 0x5
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: HeatWatchdogCannotSeeClusters
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: "R: heat-watchdog on a cannot see clusters"
+              description: "Run there: heat-watchdog check --os-region-name R"
+              runbook_url: "file:///usr/share/doc/heat-watchdog/docs/runbooks/HeatWatchdogCannotSeeClusters.md"

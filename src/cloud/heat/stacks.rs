@@ -14,6 +14,8 @@ use crate::text::{Text, is_uuid};
 use crate::time::Time;
 
 const PAGE: usize = 1000;
+/// Where only the newest few rows are likely to be wanted.
+const SHORT_PAGE: usize = 10;
 const MAX_LISTED: usize = 500_000;
 const MAX_TAGS: usize = 50;
 
@@ -33,6 +35,9 @@ pub struct Listed {
     pub reason: Option<Text>,
     /// The start of the current action.
     pub started_at: Time,
+    /// False until an action follows the first. Heat then sorts it after all that have been updated.
+    pub is_updated: bool,
+    pub created_at: Time,
     pub deleted_at: Option<Time>,
     pub tags: Vec<Text>,
 }
@@ -78,6 +83,8 @@ impl From<RawStack<'_>> for Listed {
             status,
             reason: raw.stack_status_reason.filter(|_| status == Status::Failed).map(|reason| Text::reason(&reason)),
             started_at: raw.updated_time.unwrap_or(raw.creation_time),
+            is_updated: raw.updated_time.is_some(),
+            created_at: raw.creation_time,
             deleted_at: raw.deletion_time,
             tags: raw.tags.first_texts(MAX_TAGS, |tag| Text::new(tag)),
         }
@@ -214,7 +221,27 @@ struct Page {
 impl Heat<'_> {
     /// The first `limit` stacks that match, hidden ones too.
     pub async fn first_stacks(self, filters: &[(&str, &str)], limit: usize) -> Result<Vec<Listed>> {
-        let (mut all, mut seen, mut page_size) = (Vec::<Listed>::new(), HashSet::new(), PAGE);
+        self.pages(filters, limit, PAGE, |_| true).await
+    }
+
+    /// The same, up to the first row that is not wanted. It begins with a short page.
+    pub async fn stacks_while(
+        self,
+        filters: &[(&str, &str)],
+        limit: usize,
+        is_wanted: impl Fn(&Listed) -> bool,
+    ) -> Result<Vec<Listed>> {
+        self.pages(filters, limit, SHORT_PAGE, is_wanted).await
+    }
+
+    async fn pages(
+        self,
+        filters: &[(&str, &str)],
+        limit: usize,
+        mut page_size: usize,
+        is_wanted: impl Fn(&Listed) -> bool,
+    ) -> Result<Vec<Listed>> {
+        let (mut all, mut seen) = (Vec::<Listed>::new(), HashSet::new());
         while all.len() < limit {
             let asked = page_size.min(limit - all.len());
             let page = match self.page_of_stacks(filters, asked, all.last()).await {
@@ -226,9 +253,9 @@ impl Heat<'_> {
                 }
                 page => page?,
             };
-            let (is_full, known) = (page.len() >= asked, all.len());
-            all.extend(page.into_iter().filter(|row| seen.insert(row.stack.id.clone())));
-            if !is_full {
+            let (has_more, known) = (page.len() >= asked && page.iter().all(&is_wanted), all.len());
+            all.extend(page.into_iter().take_while(&is_wanted).filter(|row| seen.insert(row.stack.id.clone())));
+            if !has_more {
                 break;
             }
             // Heat silently starts again when the marker's stack has just been deleted.

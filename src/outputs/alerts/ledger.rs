@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::firing::{Alert, Name, Subject, recent_failures};
+use super::firing::{Alert, Name, Subject, Topic, recent_failures};
 use super::{message, own};
-use crate::model::report::Verdict;
+use crate::model::report::{Report, Verdict};
 use crate::outputs::View;
-use crate::settings::alerts::OWN_LABELS;
+use crate::settings::alerts::{CLUSTER_LABELS, OWN_LABELS};
 use crate::time::Time;
 
 /// Enough whole polls for every stack to have been asked again, the quiet ones too.
@@ -42,6 +42,8 @@ pub struct Round<'a> {
     instance: &'a str,
     sure: BTreeMap<Labels, Alert<'a>>,
     unsure: Vec<Labels>,
+    /// These end now, with words that say why.
+    excluded: BTreeMap<Labels, Alert<'a>>,
 }
 
 /// What to do with an alert that does not surely fire here.
@@ -75,10 +77,12 @@ pub struct Ledger {
 
 impl<'a> Round<'a> {
     pub fn new(view: View<'a>, alerts: Vec<Alert<'a>>, instance: &'a str) -> Self {
-        let mut round = Self { view, instance, sure: BTreeMap::new(), unsure: Vec::new() };
+        let mut round = Self { view, instance, sure: BTreeMap::new(), unsure: Vec::new(), excluded: BTreeMap::new() };
         for alert in alerts {
             let labels = round.labels(&alert);
-            if alert.is_sure {
+            if matches!(alert.topic, Topic::Stack(incident) if incident.is_excluded) {
+                round.excluded.insert(labels, alert);
+            } else if alert.is_sure {
                 round.sure.insert(labels, alert);
             } else {
                 round.unsure.push(labels);
@@ -90,14 +94,14 @@ impl<'a> Round<'a> {
 
     fn labels(&self, alert: &Alert) -> Labels {
         // A daemon that cannot log in may not know its region.
-        let region = self.view.region().filter(|_| alert.name != Name::HeatWatchdogBlind).unwrap_or_default();
-        [("alertname", alert.name.into()), ("severity", alert.severity.into()), ("region", region)]
+        let is_blindness = matches!(alert.name, Name::HeatWatchdogBlind | Name::HeatWatchdogCannotSeeClusters);
+        let region = self.view.region().filter(|_| !is_blindness).unwrap_or_default();
+        let own = [("alertname", alert.name.into()), ("severity", alert.severity.into()), ("region", region)]
             .into_iter()
             .chain(alert.identity())
             .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .chain(self.view.settings.alerts.labels.clone())
-            .collect()
+            .map(|(name, value)| (name.to_owned(), value.to_owned()));
+        self.view.settings.alerts.labels.clone().into_iter().chain(own).collect()
     }
 
     fn mark(&self) -> Checkpoint {
@@ -109,21 +113,35 @@ impl<'a> Round<'a> {
         match alert.subject() {
             Some(Subject::Stack | Subject::Cloud) => self.mark().good_polls >= mark.good_polls + POLLS_TO_BE_SURE,
             Some(Subject::Cluster) => self.view.findings.is_some_and(|findings| findings.observed_at > mark.time),
+            Some(Subject::ClusterAction | Subject::Magnum) => {
+                let clusters = &self.view.snapshot.clusters;
+                let is_newer = |report: &Report| report.stack.id == alert.id() && report.observed_at > mark.time;
+                clusters.health.last_success > Some(self.on_host(mark.time)) || clusters.reports().any(is_newer)
+            }
             Some(Subject::Watchdog) | None => true,
         }
     }
 
     /// A daemon with our region and our fixed labels posted it.
     fn is_of_our_kind(&self, alert: &Posted) -> bool {
-        let fixed = alert.labels.iter().filter(|(name, _)| !OWN_LABELS.contains(&name.as_str()));
+        let is_of_cluster = alert.subject() == Some(Subject::ClusterAction);
+        let is_fixed = |(name, _): &(&String, &String)| {
+            !(OWN_LABELS.contains(&name.as_str()) || (is_of_cluster && CLUSTER_LABELS.contains(&name.as_str())))
+        };
+        let fixed = alert.labels.iter().filter(is_fixed);
         let in_region = self.view.region().is_none_or(|region| region == alert.label("region"));
         let is_watched = match alert.subject() {
             Some(Subject::Stack | Subject::Cloud) => in_region && self.view.snapshot.health.watches_heat,
             Some(Subject::Cluster) => in_region && self.view.settings.watches_balancers,
+            Some(Subject::ClusterAction | Subject::Magnum) => {
+                in_region && self.view.snapshot.clusters.health.is_watched
+            }
             Some(Subject::Watchdog) => alert.label("instance") == self.instance,
             None => false,
         };
-        is_watched && alert.annotations.contains_key(STATE) && fixed.eq(&self.view.settings.alerts.labels)
+        is_watched
+            && alert.annotations.contains_key(STATE)
+            && fixed.eq(self.view.settings.alerts.labels.iter().filter(is_fixed))
     }
 
     /// Two resends have gone by without a daemon renewing it.
@@ -138,7 +156,19 @@ impl<'a> Round<'a> {
             return Decision::Keep;
         }
         let can_tell = match alert.subject() {
-            Some(Subject::Stack) => return self.decide_on_stack(alert),
+            _ if self.excluded.contains_key(&alert.labels) => true,
+            Some(Subject::Stack) if view.stacks.sees(&alert.id()) => return self.decide_by_report(alert),
+            Some(Subject::Stack) => false,
+            Some(Subject::ClusterAction | Subject::Magnum) if !view.snapshot.clusters.health.is_watched => true,
+            // With one source unread, even a cluster that another shows may be judged on half of the facts.
+            Some(Subject::ClusterAction | Subject::Magnum)
+                if !view.managed.has_whole_list || view.region().is_none() =>
+            {
+                false
+            }
+            Some(Subject::ClusterAction) if view.managed.sees(&alert.id()) => return self.decide_by_report(alert),
+            Some(Subject::ClusterAction) => false,
+            Some(Subject::Magnum) => true,
             Some(Subject::Cloud) => view.has_tried_every_stack() && !view.may_hide_cloud_alert(),
             Some(Subject::Cluster) if view.findings.is_none() => !view.settings.watches_balancers,
             Some(Subject::Cluster) => {
@@ -150,12 +180,11 @@ impl<'a> Round<'a> {
         if can_tell { Decision::Resolve } else { Decision::Keep }
     }
 
-    fn decide_on_stack(&self, alert: &Posted) -> Decision {
-        let id = alert.label("stack_id");
-        if !self.view.stacks.sees(&id) {
-            return Decision::Keep;
-        }
-        let Some(report) = self.view.snapshot.find(id).map(|entry| &*entry.report) else { return Decision::Resolve };
+    /// For a stack or a cluster that can be seen.
+    fn decide_by_report(&self, alert: &Posted) -> Decision {
+        let Some(report) = self.view.snapshot.find(alert.id()).map(|entry| &*entry.report) else {
+            return Decision::Resolve;
+        };
         let action = alert.label("action");
         let still_waits = match alert.annotations.get("blocker") {
             Some(path) => report.blockers.iter().any(|blocker| blocker.path.as_str() == path),
@@ -194,7 +223,11 @@ impl<'a> Round<'a> {
     }
 
     fn resolve(&self, alert: &Posted) -> Posted {
-        Posted { starts_at: alert.starts_at.min(self.view.now), ends_at: self.view.now, ..alert.clone() }
+        let last = match self.excluded.get(&alert.labels) {
+            Some(excluded) => self.raise(&alert.labels, excluded, alert.starts_at),
+            None => alert.clone(),
+        };
+        Posted { starts_at: alert.starts_at.min(self.view.now), ends_at: self.view.now, ..last }
     }
 
     fn expiry(&self) -> Time {
@@ -205,6 +238,11 @@ impl<'a> Round<'a> {
 impl Posted {
     fn label(&self, name: &str) -> &str {
         self.labels.get(name).map_or("", String::as_str)
+    }
+
+    /// Of the stack or the cluster that it is about.
+    fn id(&self) -> &str {
+        self.label(if self.subject() == Some(Subject::ClusterAction) { "cluster_id" } else { "stack_id" })
     }
 
     fn name(&self) -> Option<Name> {

@@ -10,12 +10,14 @@ use crate::model::findings::{Finding, FindingId};
 use crate::model::snapshot::Behind;
 use crate::model::wording::{self, span};
 use crate::outputs::View;
+use crate::outputs::history::owner;
 use crate::settings::OutputSettings;
 use crate::text::shell_command;
 
 /// Beside the manual, so that a runbook's links to it hold.
 const INSTALLED_RUNBOOKS: &str = "file:///usr/share/doc/heat-watchdog/docs/runbooks";
 const MAX_FINDINGS_TOLD: usize = 5;
+const MAGNUM_IS_STUCK: &str = "Clusters stay in progress for their owners until Magnum works again.";
 
 /// The names that a message is made of. They hold no time and no free text, so they can be a series' labels.
 pub fn facts<'a>(alert: &Alert<'a>, view: &View) -> Vec<(&'static str, Cow<'a, str>)> {
@@ -26,8 +28,9 @@ pub fn facts<'a>(alert: &Alert<'a>, view: &View) -> Vec<(&'static str, Cow<'a, s
         Topic::Stack(incident) => {
             let (stack, blocker) = (&incident.report.stack, incident.blocker());
             stack_id = Some(stack.id.as_str());
-            add("verdict", Some(<&str>::from(incident.verdict()).into()));
-            add("project", Some(stack.project().as_str().into()));
+            add("verdict", Some(if incident.is_excluded { "excluded" } else { incident.verdict().into() }.into()));
+            add("project", Some(stack.project().as_str()).filter(|project| !project.is_empty()).map(Cow::from));
+            add("known_as", stack.cluster_name.as_deref().filter(|_| !stack.is_cluster()).map(Cow::from));
             add("blocker", blocker.map(|blocker| blocker.path.as_str().into()));
             let server = blocker.and_then(|blocker| blocker.server.as_ref());
             add("server", server.map(|server| server.name.as_ref().unwrap_or(&server.id).as_str().into()));
@@ -39,6 +42,8 @@ pub fn facts<'a>(alert: &Alert<'a>, view: &View) -> Vec<(&'static str, Cow<'a, s
             add("compute_host", spread.host.map(Cow::from));
             add("blocker", spread.step.map(Cow::from));
         }
+        Topic::FailingWidely(spread) => add("cause", Some(<&str>::from(spread.cause).into())),
+        Topic::NoConductor => add("finding", Some("no_conductor".into())),
         Topic::Cluster(findings) => {
             add("finding", Some(<&str>::from(findings[0].id).into()));
             add("machine", machine(findings[0]).map(Cow::from));
@@ -47,7 +52,7 @@ pub fn facts<'a>(alert: &Alert<'a>, view: &View) -> Vec<(&'static str, Cow<'a, s
         }
         Topic::Blind { reason, .. } => add("reason", Some((*reason).into())),
         Topic::Behind { how, .. } => add("reason", Some(behind_reason(*how).into())),
-        Topic::Abandoned(_) | Topic::EngineLost(_) => {}
+        Topic::Abandoned(_) | Topic::EngineLost(_) | Topic::MagnumBehind(_) | Topic::CannotSeeClusters { .. } => {}
     }
     add("only_continues", alert.only_continues.then_some("true".into()));
     add("page_url", view.page(stack_id).map(Cow::from));
@@ -67,8 +72,8 @@ pub fn behind_reason(how: Behind) -> &'static str {
 pub fn annotations(alert: &Alert, view: &View) -> BTreeMap<String, String> {
     let mut annotations: BTreeMap<String, String> = facts(alert, view)
         .into_iter()
-        .filter(|(name, _)| matches!(*name, "blocker" | "cause" | "reason" | "page_url"))
-        .map(|(name, value)| (name.to_owned(), value.into_owned()))
+        .filter(|(name, _)| matches!(*name, "blocker" | "cause" | "reason" | "page_url" | "known_as"))
+        .map(|(name, value)| (name.replace("known_as", "cluster_name"), value.into_owned()))
         .collect();
     if let Topic::Stack(incident) = &alert.topic {
         annotations.extend(time_left(incident, view).map(|left| ("time_left".to_owned(), left)));
@@ -88,6 +93,18 @@ fn sentences(alert: &Alert, view: &View) -> (String, String) {
     match &alert.topic {
         Topic::Stack(incident) => (stack_summary(incident, view), stack_description(incident)),
         Topic::Widely(spread) => widely(spread),
+        Topic::FailingWidely(spread) => (
+            format!("stacks of {} projects have failed with {}", spread.projects, spread.cause),
+            format!("Suspect what they share. Fix: {}", wording::fix(spread.cause)),
+        ),
+        Topic::NoConductor => ("no magnum-conductor is up".to_owned(), MAGNUM_IS_STUCK.to_owned()),
+        Topic::MagnumBehind(projects) => (
+            format!("clusters of {projects} projects are done, and Magnum has not noticed"),
+            MAGNUM_IS_STUCK.to_owned(),
+        ),
+        Topic::CannotSeeClusters { instance, detail } => {
+            (format!("heat-watchdog on {instance} cannot see clusters"), format!("{detail}."))
+        }
         Topic::Abandoned(count) => (
             format!("{} abandoned, in progress long past the deadline", wording::count(*count, "stack")),
             "Heat has lost this work and will never finish it.".to_owned(),
@@ -113,9 +130,15 @@ fn sentences(alert: &Alert, view: &View) -> (String, String) {
 fn next_step(topic: &Topic, region: &str) -> String {
     let (lead, mut words) = match topic {
         Topic::Stack(incident) => ("Run", vec!["explain", &incident.report.stack.id]),
-        Topic::Widely(_) | Topic::Abandoned(_) | Topic::EngineLost(_) => ("Run", vec!["status"]),
+        Topic::Widely(_) | Topic::Abandoned(_) | Topic::EngineLost(_) | Topic::NoConductor | Topic::MagnumBehind(_) => {
+            ("Run", vec!["status"])
+        }
+        // It reads the daemon's files, which hold one region.
+        Topic::FailingWidely(spread) => {
+            return format!("Run: heat-watchdog history --cause {} --limit 20", spread.cause);
+        }
         Topic::Cluster(_) => ("Run", vec!["balancers"]),
-        Topic::Blind { .. } | Topic::Behind { .. } => ("Run there", vec!["check"]),
+        Topic::Blind { .. } | Topic::Behind { .. } | Topic::CannotSeeClusters { .. } => ("Run there", vec!["check"]),
     };
     if !region.is_empty() {
         words.extend(["--os-region-name", region]);
@@ -131,20 +154,24 @@ pub fn runbook(name: &str, settings: &OutputSettings) -> String {
 fn time_left(incident: &StackAlert, view: &View) -> Option<String> {
     let seconds = incident.seconds_left(view.cloud_now())?;
     let length = span(Duration::from_secs(seconds.unsigned_abs()));
-    Some(if seconds < 0 { format!("{length} past its deadline") } else { format!("times out in {length}") })
+    let ends = if incident.report.stack.is_cluster() { "due" } else { "times out" };
+    Some(if seconds < 0 { format!("{length} past its deadline") } else { format!("{ends} in {length}") })
 }
 
 fn stack_summary(incident: &StackAlert, view: &View) -> String {
     let stack = &incident.report.stack;
+    let (noun, engine) = if stack.is_cluster() { ("cluster ", "its next step") } else { ("", "Heat itself") };
+    let who = format!("{noun}{} ({})", stack.known_as(), owner(stack));
+    if incident.is_excluded {
+        return format!("{who}: excluded by the settings and no longer watched, so it may still be in trouble");
+    }
     format!(
-        "{} (project {}): {} {}{} waiting {} for {}{}",
-        stack.name,
-        stack.project(),
+        "{who}: {} {}{} waiting {} for {}{}",
         incident.action(),
         wording::verdict(incident.verdict()),
         if incident.setback.is_some() { " after" } else { "," },
         span(incident.waited(view.cloud_now())),
-        incident.blocker().map_or("Heat itself", |blocker| &blocker.path),
+        incident.blocker().map_or(engine, |blocker| &blocker.path),
         time_left(incident, view).map(|left| format!(", {left}")).unwrap_or_default(),
     )
 }
@@ -158,7 +185,12 @@ fn stack_description(incident: &StackAlert) -> String {
     let others = if incident.setback.is_some() { 0 } else { report.blockers.len().saturating_sub(1) };
     let sentences = [
         blocker.and_then(|blocker| blocker.server.as_ref()).map(|server| format!("On {}.", wording::server(server))),
-        (others > 0).then(|| format!("Also waits for {}.", wording::count(others, "other resource"))),
+        (others > 0).then(|| {
+            format!(
+                "Also waits for {}.",
+                wording::count(others, if report.stack.is_cluster() { "other part" } else { "other resource" })
+            )
+        }),
         blocker.and_then(|blocker| wording::held_up(&blocker.holds_up)).map(|paths| format!("Holds up {paths}.")),
         cause,
         incident.cause().map(|id| format!("Fix: {}", wording::fix(id))),

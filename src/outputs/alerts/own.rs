@@ -25,6 +25,7 @@ impl OwnAlerts {
         let topics = [
             (Name::HeatWatchdogBlind, self.blind(view, instance)),
             (Name::HeatWatchdogBehind, behind.map(|how| Topic::Behind { instance, how })),
+            (Name::HeatWatchdogCannotSeeClusters, cannot_see_clusters(view, instance)),
         ];
         // Never critical: a daemon that is well posts nothing, so none can tell that it is the last.
         topics.into_iter().filter_map(|(name, topic)| Some(Alert::new(name, Severity::Warning, topic?, true))).collect()
@@ -49,11 +50,20 @@ impl OwnAlerts {
     }
 }
 
+fn cannot_see_clusters<'a>(view: &View, instance: &'a str) -> Option<Topic<'a>> {
+    let blind = view.snapshot.clusters.health.blind.as_ref()?;
+    let has_lasted = view.now.since(blind.since) >= view.settings.alerts.blind_after.0;
+    has_lasted.then(|| Topic::CannotSeeClusters { instance, detail: blind.detail.to_string() })
+}
+
 /// The daemon has shown that this alert on itself is over. One that has only just started has not.
 pub fn is_over(name: Name, view: &View) -> bool {
     let health = &view.snapshot.health;
     if name == Name::HeatWatchdogBehind {
         health.behind().is_none() && (view.has_tried_every_stack() || !health.watches_heat)
+    } else if name == Name::HeatWatchdogCannotSeeClusters {
+        let clusters = &view.snapshot.clusters.health;
+        !clusters.is_watched || (clusters.blind.is_none() && clusters.last_success.is_some())
     } else {
         health.ready && blindness(view).is_none()
     }

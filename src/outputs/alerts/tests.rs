@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 use super::firing::firing;
 use super::ledger::{Ledger, Posted, Round};
 use super::own::OwnAlerts;
+use crate::model::cause::CauseId;
 use crate::model::findings::Findings;
 use crate::model::report::{Blocker, Failure, Outlook, Report, Stack, Verdict};
 use crate::model::snapshot::{Entry, Health, Snapshot};
@@ -17,12 +18,12 @@ use crate::time::Time;
 const STALLED: &str = "HeatStackStalled warning";
 const AT_RISK: &str = "HeatStackAtRisk warning";
 
-fn minute(number: u64) -> Time {
+pub(super) fn minute(number: u64) -> Time {
     Time::from_unix(1_800_000_000) + Duration::from_secs(60 * number)
 }
 
 /// A one-hour CREATE, begun at minute 0 and seen at minute `now`.
-fn waiting(project: &str, stalls: u64, at_risk: u64, now: u64) -> Report {
+pub(super) fn waiting(project: &str, stalls: u64, at_risk: u64, now: u64) -> Report {
     let outlook = Outlook { stalled_at: Some(minute(stalls)), at_risk_at: Some(minute(at_risk)), ..Outlook::default() };
     let stack = Stack {
         id: format!("{project}-{stalls}").into(),
@@ -38,7 +39,7 @@ fn waiting(project: &str, stalls: u64, at_risk: u64, now: u64) -> Report {
     Report { stack, verdict, observed_at, blockers: vec![blocker], outlook, ..Report::default() }
 }
 
-fn timed_out(report: &Report) -> Option<Box<Failure>> {
+pub(super) fn timed_out(report: &Report) -> Option<Box<Failure>> {
     Some(Box::new(Failure {
         action: Action::Create,
         started_at: minute(0),
@@ -52,16 +53,16 @@ fn timed_out(report: &Report) -> Option<Box<Failure>> {
 }
 
 /// One daemon, which polls twice a minute.
-struct Daemon {
-    snapshot: Snapshot,
+pub(super) struct Daemon {
+    pub snapshot: Snapshot,
     findings: Option<Findings>,
-    settings: OutputSettings,
+    pub settings: OutputSettings,
     ledger: Ledger,
     own: OwnAlerts,
 }
 
 impl Daemon {
-    fn seeing(reports: impl IntoIterator<Item = Report>) -> Self {
+    pub fn seeing(reports: impl IntoIterator<Item = Report>) -> Self {
         let settings = Settings::default().for_outputs();
         let (ledger, own) = Default::default();
         let mut daemon = Self { snapshot: Snapshot::default(), findings: None, settings, ledger, own };
@@ -71,22 +72,22 @@ impl Daemon {
         daemon
     }
 
-    fn see(&mut self, reports: impl IntoIterator<Item = Report>) {
+    pub fn see(&mut self, reports: impl IntoIterator<Item = Report>) {
         let entry = |report| Entry { report: Arc::new(report), ..Entry::default() };
         self.snapshot.stacks = reports.into_iter().map(entry).collect();
     }
 
-    fn view(&self, now: u64) -> View<'_> {
+    pub fn view(&self, now: u64) -> View<'_> {
         View::new(&self.snapshot, self.findings.as_ref(), &self.settings, minute(now))
     }
 
-    fn fires(&self, now: u64) -> Vec<String> {
+    pub fn fires(&self, now: u64) -> Vec<String> {
         let alerts = firing(&self.view(now));
         alerts.iter().map(|alert| format!("{:?} {}", alert.name, <&str>::from(alert.severity))).collect()
     }
 
     /// One round against what an Alertmanager holds. Returns how many alerts are active afterwards.
-    fn post(&mut self, active: &mut Vec<Posted>, now: u64) -> usize {
+    pub fn post(&mut self, active: &mut Vec<Posted>, now: u64) -> usize {
         self.snapshot.health.polls = 2 * now;
         active.retain(|alert| alert.ends_at > minute(now));
         let view = View::new(&self.snapshot, self.findings.as_ref(), &self.settings, minute(now));
@@ -100,23 +101,23 @@ impl Daemon {
     }
 }
 
-fn names(active: &[Posted]) -> Vec<String> {
+pub(super) fn names(active: &[Posted]) -> Vec<String> {
     let name = |alert: &Posted| format!("{} {}", alert.labels["alertname"], alert.labels["severity"]);
     let mut names: Vec<_> = active.iter().map(name).collect();
     names.sort();
     names
 }
 
-fn pages(active: &[Posted]) -> Vec<String> {
+pub(super) fn pages(active: &[Posted]) -> Vec<String> {
     names(active).iter().filter_map(|name| Some(name.strip_suffix(" critical")?.to_owned())).collect()
 }
 
-fn important(mut report: Report) -> Report {
+pub(super) fn important(mut report: Report) -> Report {
     report.stack.important = true;
     report
 }
 
-fn ended(report: Report) -> Report {
+pub(super) fn ended(report: Report) -> Report {
     Report { verdict: Verdict::TimedOut, setback: timed_out(&report), ..report }
 }
 
@@ -359,6 +360,58 @@ fn the_alerts_of_another_cloud_are_left_to_expire() {
     assert_eq!(blind.post(active, 30), 0);
 }
 
+/// It began at minute 0, and failed at this one with no stall.
+pub(super) fn failed_quickly(project: &str, at: u64, cause: Option<CauseId>) -> Report {
+    let report = waiting(project, 99, 99, at);
+    let failure = Failure {
+        ended_at: minute(at),
+        verdict: Verdict::Failed,
+        reason: "it broke".into(),
+        reached: Outlook::default(),
+        cause,
+        ..*timed_out(&report).unwrap()
+    };
+    Report { verdict: Verdict::Failed, setback: Some(Box::new(failure)), ..report }
+}
+
+#[test]
+fn a_quick_failure_alerts_only_if_the_stack_is_important_and_nobody_called_it_off() {
+    let mut report = important(failed_quickly("p", 2, None));
+    assert_eq!(Daemon::seeing([failed_quickly("p", 2, None)]).fires(3), [""; 0]);
+    assert_eq!(Daemon::seeing([report.clone()]).fires(3), ["HeatStackFailed warning"]);
+    assert_eq!(Daemon::seeing([report.clone()]).fires(32), [""; 0]);
+    report.setback.as_mut().unwrap().reason = "Stack CREATE cancelled".into();
+    assert_eq!(Daemon::seeing([report]).fires(3), [""; 0]);
+}
+
+#[test]
+fn failing_widely_takes_three_projects_and_one_cause_within_the_last_hour() {
+    let host = Some(CauseId::NoValidHost);
+    let fires = |third: Report, now| {
+        let mut daemon = Daemon::seeing([failed_quickly("b", 40, host), third]);
+        daemon.snapshot.past_failures = vec![Arc::new(failed_quickly("a", 5, host))];
+        daemon.fires(now) == ["HeatStacksFailingWidely warning"]
+    };
+    assert!(fires(failed_quickly("c", 50, host), 64));
+    assert!(!fires(failed_quickly("c", 50, host), 65));
+    assert!(!fires(failed_quickly("a", 50, host), 51));
+    assert!(!fires(failed_quickly("c", 50, Some(CauseId::QuotaExceeded)), 51));
+    assert_eq!(Daemon::seeing(["a", "b", "c"].map(|project| failed_quickly(project, 5, None))).fires(6), [""; 0]);
+}
+
+#[test]
+fn the_alert_of_an_excluded_stack_ends_and_says_why() {
+    let (mut daemon, active) = (Daemon::seeing([waiting("p", 15, 99, 20)]), &mut Vec::new());
+    daemon.post(active, 20);
+    daemon.see([]);
+    daemon.snapshot.excluded = vec![Arc::new(waiting("p", 15, 99, 20)), Arc::new(waiting("never posted", 15, 99, 20))];
+    let view = View::new(&daemon.snapshot, None, &daemon.settings, minute(21));
+    let alerts = firing(&view);
+    let [last] = &daemon.ledger.plan(&Round::new(view, alerts, "here"), Some(active))[..] else { panic!("one post") };
+    assert_eq!((&last.labels, last.ends_at), (&active[0].labels, minute(21)));
+    assert!(last.annotations["summary"].starts_with("R: deb (project p): excluded by the settings"));
+}
+
 #[test]
 fn both_paths_match_their_golden_files() {
     let mut failed = Report { verdict: Verdict::TimedOut, ..waiting("c", 17, 40, 60) };
@@ -366,6 +419,10 @@ fn both_paths_match_their_golden_files() {
     let abandoned = Report { verdict: Verdict::Abandoned, ..waiting("d", 1, 2, 61) };
     let lost = Report { engine_lost: true, ..waiting("e", 99, 99, 61) };
     let mut daemon = Daemon::seeing([waiting("a", 15, 99, 61), waiting("b", 16, 99, 61), failed, abandoned, lost]);
+    Arc::make_mut(&mut daemon.snapshot.stacks[0].report).stack.cluster_name = Some("shop".into());
+    let refused = |project| Arc::new(failed_quickly(project, 20, Some(CauseId::NoValidHost)));
+    daemon.snapshot.past_failures = ["f", "g", "h"].map(refused).into();
+    daemon.sweep([super::tests_of_clusters::cluster(waiting("i", 15, 99, 61))]).health.conductors_up = Some(0);
     daemon.findings = Some(crate::testing::demo_findings());
     daemon.settings.web.external_url = "https://watchdog.example.com/heat/".parse().ok();
     let (mut series, mut posts) = (String::new(), Vec::new());

@@ -1,16 +1,20 @@
-//! The record of each incident: one action of one stack that got stuck, timed out, or failed after a stall.
+//! The record of each incident: one action of one stack or cluster that got stuck or failed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::failures::failures;
+use super::room::{self, Hold};
 use super::store::Stored;
-use crate::model::report::{Failure, Report, Stack, Verdict};
+use super::tenant;
+use crate::model::cause::{Cause, CauseId, Confidence};
+use crate::model::report::{Failure, NextStep, Report, Stack, Verdict};
 use crate::model::snapshot::Snapshot;
 use crate::model::status::Status;
 use crate::settings;
-use crate::text::Text;
+use crate::text::{Text, shell_command};
 use crate::time::Time;
 
 /// Of each list in a kept report.
@@ -31,7 +35,9 @@ pub struct Incident {
     pub report: Arc<Report>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[value(rename_all = "snake_case")]
@@ -45,9 +51,11 @@ pub enum Outcome {
     TimedOut,
     /// An update or a delete replaced the action
     Superseded,
-    /// It ended unseen, or is no longer watched
+    /// It ended unseen
     Gone,
     Abandoned,
+    /// The settings no longer watch it, and it may still be stuck
+    Excluded,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -59,11 +67,13 @@ pub struct Incidents {
 }
 
 impl Stored for Incidents {
-    /// Version 2 may hold causes that a reader of version 1 does not know.
+    /// Version 2 may hold clusters, causes and outcomes that a reader of version 1 does not know.
     const VERSION: u64 = 2;
 
     fn shrink(&mut self) {
-        self.incidents.drain(..self.incidents.len().div_ceil(4));
+        let all = self.incidents.iter().map(|incident| (tenant(&incident.report.stack).as_str(), incident.hold(false)));
+        let dropped = room::to_drop(all, self.incidents.len().div_ceil(4));
+        self.remove(&dropped);
     }
 }
 
@@ -71,10 +81,38 @@ impl Incident {
     pub fn is_of(&self, given: &str) -> bool {
         let stack = &self.report.stack;
         stack.name == given
+            || *stack.known_as() == given
             || [Some(&stack.id), stack.cluster_uuid.as_ref()]
                 .into_iter()
                 .flatten()
                 .any(|id| id.eq_ignore_ascii_case(given))
+    }
+
+    /// The most decisive one.
+    pub fn cause(&self) -> Option<CauseId> {
+        let of_failure = self.failure().and_then(|failure| failure.cause);
+        self.report.causes.first().map(|cause| cause.id).or(of_failure)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.outcome, Outcome::Failed | Outcome::TimedOut)
+    }
+
+    /// It failed with no stall before, so no warning could be given.
+    pub fn is_quick(&self) -> bool {
+        self.warning_seconds == Some(0) && self.failure().is_some_and(|failure| !failure.is_incident())
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.report.setback.as_deref().filter(|_| self.has_failed())
+    }
+
+    fn hold(&self, is_in_snapshot: bool) -> Hold {
+        match self.outcome {
+            Outcome::Open => Hold::Open,
+            _ if is_in_snapshot => Hold::Recent,
+            _ => Hold::Past,
+        }
     }
 
     /// Its action may still be running.
@@ -83,7 +121,9 @@ impl Incident {
     }
 
     fn is_about(&self, setback: &Failure) -> bool {
-        setback.is_of(self.report.stack.action, self.report.stack.started_at)
+        // A second try may begin and fail within the minute that `is_of` allows.
+        let is_next_try = self.failure().is_some_and(|ours| setback.started_at > ours.ended_at);
+        setback.is_of(self.report.stack.action, self.report.stack.started_at) && !is_next_try
     }
 
     /// The stack is still at this incident's action. A later action begins after we last saw this one run.
@@ -101,7 +141,7 @@ impl Incident {
     /// What `report` makes of it, if anything changes. Unless `is_seen`, a stall that it does not show may still be there.
     fn after(&self, report: &Arc<Report>, is_seen: bool) -> Option<Self> {
         let theirs = &report.stack;
-        if let Some(setback) = failures(report).find(|setback| self.is_about(setback)) {
+        if let Some(setback) = failures(report).iter().find(|setback| self.is_about(setback)) {
             return Some(failed(self.noticed_at, report, &self.report, setback));
         }
         if !self.is_current_in(theirs) {
@@ -152,16 +192,20 @@ impl Incident {
         failed(self.noticed_at, report, ours, &failure)
     }
 
+    /// A failure may first be read without the evidence that shows its cause.
+    fn with_cause_from(&self, report: &Report) -> Option<Self> {
+        if !self.has_failed() || self.cause().is_some() {
+            return None;
+        }
+        let failure = failures(report).into_iter().find(|failure| failure.cause.is_some() && self.is_about(failure))?;
+        Some(failed(self.noticed_at, report, &self.report, &failure))
+    }
+
     /// The same incident with a later report, so that its waits go on growing.
     fn refreshed(&self, report: &Arc<Report>) -> Option<Self> {
         let is_later = report.verdict.is_stuck() && report.observed_at > self.report.observed_at;
         (self.outcome == Outcome::Open && is_later).then(|| open(self.noticed_at, report))
     }
-}
-
-/// The earlier one first.
-fn failures(report: &Report) -> impl Iterator<Item = &Failure> {
-    report.earlier_setback.as_deref().into_iter().chain(report.setback.as_deref())
 }
 
 fn open(noticed_at: Time, report: &Arc<Report>) -> Incident {
@@ -181,14 +225,15 @@ fn failed(noticed_at: Time, latest: &Report, known: &Report, setback: &Failure) 
         !is_displaced && latest.verdict.has_ended() && latest.stack.reason.as_ref() == Some(&setback.reason);
     let mut report = if tells_of_it { latest } else { known }.clone();
     if !tells_of_it && !setback.is_of(known.stack.action, known.stack.started_at) {
-        report =
-            Report { schema: report.schema, stack: report.stack, observed_at: report.observed_at, ..Report::default() };
+        let Report { schema, source, stack, observed_at, .. } = report;
+        report = Report { schema, source, stack, observed_at, ..Report::default() };
         report.stack.deadline = None;
         report.outlook = setback.reached;
     }
     if report.blockers.is_empty() {
         report.blockers.extend(setback.blocker.clone());
     }
+    explain_by_failure(&mut report, setback);
     let stack = &mut report.stack;
     stack.action = setback.action;
     stack.status = Status::Failed;
@@ -205,6 +250,24 @@ fn failed(noticed_at: Time, latest: &Report, known: &Report, setback: &Failure) 
         outcome: if setback.verdict == Verdict::TimedOut { Outcome::TimedOut } else { Outcome::Failed },
         warning_seconds: Some(setback.ended_at.since(noticed_at).as_secs()),
         report: bounded(Arc::new(report)),
+    }
+}
+
+/// For a report that was made after a later action had replaced the one that failed.
+fn explain_by_failure(report: &mut Report, failure: &Failure) {
+    let id = &report.stack.id;
+    let command = if report.stack.is_cluster() {
+        shell_command(&["heat-watchdog", "explain", id])
+    } else {
+        shell_command(&["openstack", "stack", "event", "list", id])
+    };
+    if let Some(id) = failure.cause.filter(|_| report.causes.is_empty()) {
+        let cause = Cause::new(id, Confidence::Likely, "This is what the record of the failed action points to.");
+        let blockers = failure.blocker.iter().map(|blocker| blocker.path.clone()).collect();
+        report.causes.push(Cause { next: Some(command.clone()), blockers, ..cause });
+    }
+    if report.next.is_empty() {
+        report.next.push(NextStep { command, why: Text::shared("what is still known of the failure") });
     }
 }
 
@@ -232,76 +295,85 @@ impl Incidents {
     /// Returns whether anything changed.
     pub fn take(&mut self, snapshot: &Snapshot, settings: &settings::History) -> bool {
         let now = snapshot.health.cloud_now();
-        let coverage = snapshot.coverage();
+        let has_changed = self.follow(snapshot, now);
+        let count = self.incidents.len();
+        self.incidents.retain(|incident| incident.ended_at.is_none_or(|end| now.since(end) <= settings.max_age.0));
+        let has_aged = self.incidents.len() < count;
+        self.add_new(snapshot, now, settings) || has_changed || has_aged
+    }
+
+    /// Brings the known incidents up to date.
+    fn follow(&mut self, snapshot: &Snapshot, now: Time) -> bool {
+        let (stacks, clusters) = (snapshot.coverage(), snapshot.clusters.coverage());
         let is_refresh_due = now.unix().abs_diff(self.refreshed_at.unix()) >= REFRESH_SECONDS;
         let reports: HashMap<&Text, &Arc<Report>> =
-            snapshot.stacks.iter().map(|entry| (&entry.report.stack.id, &entry.report)).collect();
-        let (mut has_changed, mut has_refreshed) = (false, false);
-        for incident in self.incidents.iter_mut().filter(|incident| incident.is_live()) {
-            let id = &incident.report.stack.id;
-            let (report, is_seen) = (reports.get(id), coverage.sees(&id.as_str()));
+            snapshot.entries().map(|entry| (&entry.report.stack.id, &entry.report)).collect();
+        let excluded: HashSet<&Text> = snapshot.excluded.iter().map(|report| &report.stack.id).collect();
+        let mut has_changed = false;
+        for incident in &mut self.incidents {
+            let stack = &incident.report.stack;
+            let report = reports.get(&stack.id);
+            let is_seen = if stack.is_cluster() { &clusters } else { &stacks }.sees(&stack.id.as_str());
+            let close = |outcome| incident.ended(outcome, incident.ended_at.unwrap_or(now));
             let changed = match report {
+                _ if !incident.is_live() => report.and_then(|report| incident.with_cause_from(report)),
                 Some(report) => incident.after(report, is_seen),
-                None => is_seen.then(|| incident.ended(Outcome::Gone, incident.ended_at.unwrap_or(now))),
+                None if excluded.contains(&stack.id) => Some(close(Outcome::Excluded)),
+                None => is_seen.then(|| close(Outcome::Gone)),
             };
             if let Some(changed) = changed {
                 *incident = Arc::new(changed);
                 has_changed = true;
             } else if is_refresh_due && let Some(refreshed) = report.and_then(|report| incident.refreshed(report)) {
                 *incident = Arc::new(refreshed);
-                has_refreshed = true;
+                self.refreshed_at = now;
+                has_changed = true;
             }
         }
-        if has_refreshed {
-            self.refreshed_at = now;
-            has_changed = true;
-        }
-        let count = self.incidents.len();
-        self.incidents.retain(|incident| incident.ended_at.is_none_or(|end| now.since(end) <= settings.max_age.0));
-        has_changed |= self.incidents.len() < count;
-        has_changed | self.add_new(snapshot, now, settings)
+        has_changed
     }
 
-    fn add_new(&mut self, snapshot: &Snapshot, now: Time, settings: &settings::History) -> bool {
+    /// What the snapshot has and the history lacks: each a report, with the failure unless it is about a stall.
+    fn news<'a>(&self, snapshot: &'a Snapshot, oldest: Time) -> Vec<(&'a Arc<Report>, Option<Failure>)> {
         let mut known: HashMap<&Text, Vec<&Incident>> = HashMap::new();
         for incident in &self.incidents {
             known.entry(&incident.report.stack.id).or_default().push(incident);
         }
-        // An incident that is still in the snapshot is never dropped for room: it would only be noticed again.
-        let limit = settings.max_incidents.0;
-        let current: usize =
-            snapshot.reports().filter_map(|report| known.get(&report.stack.id)).map(|all| all.len().min(2)).sum();
-        let mut new = Vec::new();
-        for report in snapshot.stacks.iter().map(|entry| &entry.report) {
+        let mut news = Vec::new();
+        for report in snapshot.entries().map(|entry| &entry.report) {
             let (stack, known) = (&report.stack, known.get(&report.stack.id).map_or(&[][..], Vec::as_slice));
-            let is_new = |setback: &&Failure| {
-                setback.is_incident()
-                    && now.since(setback.ended_at) <= settings.max_age.0
-                    && !known.iter().any(|old| old.is_about(setback))
-            };
-            for setback in failures(report).filter(is_new) {
-                if current + new.len() < limit {
-                    new.push(failed(report.observed_at, report, report, setback));
-                }
-            }
-            let is_known = known.iter().any(|old| old.is_live() && old.is_current_in(stack));
-            if report.verdict.is_stuck() && !is_known && current + new.len() < limit {
-                new.push(open(report.observed_at, report));
+            let is_new =
+                |failure: &Failure| failure.ended_at >= oldest && !known.iter().any(|old| old.is_about(failure));
+            news.extend(failures(report).into_iter().filter(is_new).map(|failure| (report, Some(failure))));
+            if report.verdict.is_stuck() && !known.iter().any(|old| old.is_live() && old.is_current_in(stack)) {
+                news.push((report, None));
             }
         }
-        let has_new = !new.is_empty();
-        self.incidents.extend(new.into_iter().map(Arc::new));
-        let mut excess = self.incidents.len().saturating_sub(limit);
-        let has_excess = excess > 0;
-        if has_excess {
-            let present: std::collections::HashSet<&Text> = snapshot.reports().map(|report| &report.stack.id).collect();
-            self.incidents.retain(|incident| {
-                let goes = excess > 0 && !present.contains(&incident.report.stack.id);
-                excess -= usize::from(goes);
-                !goes
-            });
-            self.incidents.drain(..excess);
+        news
+    }
+
+    fn add_new(&mut self, snapshot: &Snapshot, now: Time, settings: &settings::History) -> bool {
+        let news = self.news(snapshot, now - settings.max_age.0);
+        let count = self.incidents.len();
+        let present: HashSet<&Text> = snapshot.entries().map(|entry| &entry.report.stack.id).collect();
+        let old = self.incidents.iter().map(|it| (&it.report.stack, it.hold(present.contains(&it.report.stack.id))));
+        let new =
+            news.iter().map(|(it, failure)| (&it.stack, if failure.is_some() { Hold::Recent } else { Hold::Open }));
+        let all = old.chain(new).map(|(stack, hold)| (tenant(stack).as_str(), hold));
+        let dropped = room::to_drop(all, (count + news.len()).saturating_sub(settings.max_incidents.0));
+        self.remove(&dropped);
+        let kept = self.incidents.len();
+        for (_, (report, failure)) in (count..).zip(news).filter(|(place, _)| !dropped.contains(place)) {
+            self.incidents.push(Arc::new(match failure {
+                Some(failure) => failed(report.observed_at, report, report, &failure),
+                None => open(report.observed_at, report),
+            }));
         }
-        has_new || has_excess
+        kept < count || kept < self.incidents.len()
+    }
+
+    fn remove(&mut self, places: &HashSet<usize>) {
+        let all = std::mem::take(&mut self.incidents).into_iter().enumerate();
+        self.incidents = all.filter(|(place, _)| !places.contains(place)).map(|(_, incident)| incident).collect();
     }
 }

@@ -1,7 +1,11 @@
 //! Past incidents and usual times, kept in the state directory. They inform reports, and never set a verdict.
 
+mod failures;
 mod incidents;
+mod room;
 mod store;
+mod summary;
+mod tenants;
 #[cfg(test)]
 mod tests;
 mod usual;
@@ -16,9 +20,12 @@ use parking_lot::Mutex;
 use tokio::sync::watch::Receiver;
 use tokio::time::Instant;
 
+pub use self::failures::{failures, was_called_off};
 use self::incidents::Incidents;
 pub use self::incidents::{Incident, Outcome};
 use self::store::Store;
+pub use self::summary::Summary;
+pub use self::tenants::{owner, tenant};
 pub use self::usual::Suggestion;
 use self::usual::Usual;
 use crate::files;
@@ -28,6 +35,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::wording;
 use crate::settings::OutputSettings;
 use crate::text::Text;
+use crate::time::Time;
 
 const PACKAGED_DIR: &str = "/var/lib/heat-watchdog";
 const INCIDENTS_FILE: &str = "incidents.json";
@@ -111,15 +119,34 @@ impl History {
         self.incidents.value().incidents.iter().rev().cloned().collect()
     }
 
-    /// The id and project id of each stack that has an incident whose action was still running when last seen.
+    pub fn summary(&self, picks: impl Fn(&Incident) -> bool) -> Summary {
+        Summary::of(self.incidents().iter().map(|incident| &**incident).filter(|incident| picks(incident)))
+    }
+
+    /// The reports of the incidents whose actions were still running when last seen, the newest first.
+    pub fn live_reports(&self) -> Vec<Arc<Report>> {
+        self.reports_of(Incident::is_live)
+    }
+
+    /// The reports of the incidents that have failed since then.
+    pub fn failures_since(&self, time: Time) -> Vec<Arc<Report>> {
+        self.reports_of(|incident| incident.has_failed() && incident.ended_at >= Some(time))
+    }
+
+    fn reports_of(&self, picks: impl Fn(&Incident) -> bool) -> Vec<Arc<Report>> {
+        let all = self.incidents.value();
+        all.incidents.iter().rev().filter(|incident| picks(incident)).map(|incident| incident.report.clone()).collect()
+    }
+
+    /// The id and project id of each stack that Heat is to be asked about. It knows nothing of clusters.
     pub fn open_stacks(&self) -> Vec<(Text, Text)> {
-        let incidents = self.incidents();
-        let stacks = incidents.iter().filter(|incident| incident.is_live()).map(|incident| &incident.report.stack);
+        let reports = self.live_reports();
+        let stacks = reports.iter().map(|report| &report.stack).filter(|stack| !stack.is_cluster());
         let ids: BTreeSet<_> = stacks.map(|stack| (stack.id.clone(), stack.project_id.clone())).collect();
         ids.into_iter().collect()
     }
 
-    /// By a stack's id or name, or a Magnum cluster's UUID.
+    /// By a stack's id or name, or a Magnum cluster's.
     pub fn last_report(&self, given: &str) -> Option<Report> {
         let incidents = self.incidents();
         incidents.iter().find(|incident| incident.is_of(given)).map(|incident| Report::clone(&incident.report))

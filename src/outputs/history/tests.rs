@@ -1,12 +1,12 @@
 use std::fs;
 
 use super::*;
+use crate::model::cause::CauseId;
 use crate::model::observation::Resource;
-use crate::model::report::{Blocker, family_size};
-use crate::model::snapshot::{Entry, Health};
+use crate::model::report::{Blocker, Driver, family_size};
+use crate::model::snapshot::{ClusterHealth, Clusters, Entry, Health};
 use crate::model::status::{Action, Status};
 use crate::testing::scenes::*;
-use crate::time::Time;
 
 /// Shows the history these stacks, as a daemon that sees everything would at that minute.
 fn show(history: &History, observations: &[Observation], minutes: u64, settings: &OutputSettings) {
@@ -95,13 +95,13 @@ fn a_stalled_rollback_ends_as_heat_says() {
     for (status, outcome) in [(Status::Complete, Outcome::Completed), (Status::Failed, Outcome::Failed)] {
         let (history, settings) = (History::default(), settings(""));
         show(&history, &[stalled.clone()], 30, &settings);
-        assert_eq!(outcomes(&history), [Outcome::Open]);
+        assert_eq!(outcomes(&history), [Outcome::Open, Outcome::Failed]);
         let mut ended = stalled.clone();
         (ended.run.status, ended.run.ended_at) = (status, Some(at(35)));
         show(&history, &[ended.clone()], 36, &settings);
         show(&history, &[ended], 37, &settings);
         show(&history, &[], 70, &settings);
-        let [incident] = &history.incidents()[..] else { panic!("there should be one incident") };
+        let [incident, _create] = &history.incidents()[..] else { panic!("there should be two incidents") };
         assert_eq!((incident.outcome, incident.ended_at), (outcome, Some(at(35))));
         assert_eq!(incident.report.stack.action, Action::Rollback);
     }
@@ -238,4 +238,129 @@ fn version_2_incidents_open_whole() {
 #[test]
 fn a_shape_is_the_same_in_every_release() {
     assert_eq!(stuck("a").run.root.shape(), "24fa0d4b3cf1200d");
+}
+
+/// It failed in its first minute.
+fn quick(id: &str, project: &str, reason: &str) -> Observation {
+    let mut observation = failed(running(Vec::new()), 1, reason);
+    (observation.stack.id, observation.stack.project_id) = (id.into(), project.into());
+    observation
+}
+
+fn ids(history: &History) -> Vec<String> {
+    history.incidents().iter().rev().map(|incident| incident.report.stack.id.to_string()).collect()
+}
+
+#[test]
+fn a_quick_failure_is_recorded_once_with_its_cause_whatever_follows_it() {
+    let (history, settings) = (History::default(), settings(""));
+    let failure = |id| quick(id, "p", "Quota exceeded for cores");
+    let stacks = [
+        failure("kept"),
+        then(failure("rolled back"), Action::Rollback, Status::Complete),
+        then(failure("deleted"), Action::Delete, Status::Complete),
+        then(quick("called off", "p", "Stack CREATE cancelled"), Action::Delete, Status::Complete),
+    ];
+    for minutes in [2, 3] {
+        show(&history, &stacks, minutes, &settings);
+    }
+    assert_eq!(ids(&history), ["kept", "rolled back", "deleted"]);
+    for incident in history.incidents() {
+        let report = &incident.report;
+        assert!(incident.is_quick() && !report.next.is_empty(), "{incident:?}");
+        assert_eq!((report.stack.action, report.causes[0].id), (Action::Create, CauseId::QuotaExceeded));
+    }
+}
+
+#[test]
+fn each_try_that_fails_is_recorded_and_a_cause_may_come_later() {
+    let (history, settings) = (History::default(), settings(""));
+    let update = |began, ended, reason| {
+        let mut observation = quick("a", "p", reason);
+        let after = |seconds| at(0) + Duration::from_secs(seconds);
+        let run = &mut observation.run;
+        (run.action, run.started_at, run.ended_at) = (Action::Update, after(began), Some(after(ended)));
+        observation
+    };
+    let earlier = Some(Box::new(update(0, 5, "it broke").run));
+    let second = |reason| Observation { earlier: earlier.clone(), ..update(20, 25, reason) };
+    show(&history, &[update(0, 5, "it broke")], 1, &settings);
+    show(&history, &[second("it broke again")], 2, &settings);
+    let causes = || history.incidents().iter().map(|incident| incident.cause()).collect::<Vec<_>>();
+    assert_eq!(causes(), [None, None]);
+    show(&history, &[second("No valid host")], 3, &settings);
+    assert_eq!(causes(), [Some(CauseId::NoValidHost), None]);
+}
+
+#[test]
+fn a_noisy_project_pushes_out_only_its_own_incidents() {
+    let (history, settings) = (History::default(), settings("history.max_incidents = 5"));
+    let noise = |from: u32| (from..from + 20).map(|n| quick(&format!("n{n}"), "noisy", "x")).collect::<Vec<_>>();
+    show(&history, &[quick("old", "calm", "x")], 2, &settings);
+    show(&history, &noise(0), 3, &settings);
+    assert_eq!(ids(&history), ["old", "n0", "n1", "n2", "n3"]);
+    let crowded = snapshot(&[noise(0), vec![stuck("late")]].concat(), 20);
+    history.keep(&crowded, &settings);
+    assert_eq!(ids(&history), ["old", "n0", "n1", "n2", "late"]);
+    assert!(!history.incidents.value().take(&crowded, &settings.history), "what was turned away stays away");
+    show(&history, &noise(20), 21, &settings);
+    assert_eq!(ids(&history), ["old", "late", "n20", "n21", "n22"]);
+    store::Stored::shrink(&mut *history.incidents.value());
+    assert_eq!(ids(&history), ["old", "late", "n22"]);
+}
+
+#[test]
+fn an_excluded_stack_has_neither_recovered_nor_gone() {
+    let (history, settings) = (History::default(), settings(""));
+    show(&history, &[stuck("a"), stuck("b")], 20, &settings);
+    let excluded = vec![Arc::new(report(&stuck("a"), 20))];
+    history.keep(&Snapshot { excluded, ..snapshot(&[], 21) }, &settings);
+    assert_eq!(outcomes(&history), [Outcome::Gone, Outcome::Excluded]);
+}
+
+#[test]
+fn a_cluster_is_an_incident_that_only_a_whole_sweep_can_close_and_that_teaches_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = settings(&format!("state.dir = {:?}\nhistory.min_samples = 1", folder.path()));
+    let sweep = |observations: &[Observation], has_whole_list| {
+        let mut snapshot = snapshot(observations, 20);
+        let mut entries = std::mem::take(&mut snapshot.stacks);
+        for entry in &mut entries {
+            Arc::make_mut(&mut entry.report).stack.driver = Some(Driver::MagnumCapiHelm);
+        }
+        let health = ClusterHealth { is_watched: true, has_whole_list, ..ClusterHealth::default() };
+        let history = History::open(&settings);
+        history.keep(&Snapshot { clusters: Arc::new(Clusters { health, entries }), ..snapshot }, &settings);
+        history
+    };
+    let history = sweep(&[stuck("a"), stuck("b"), completed("c", 9)], true);
+    assert!(history.open_stacks().is_empty() && history.suggestions().is_empty());
+    assert_eq!(outcomes(&sweep(&[], false)), [Outcome::Open; 2]);
+    let history = sweep(&[completed("a", 20)], true);
+    assert_eq!(outcomes(&history), [Outcome::Gone, Outcome::Completed]);
+    assert!(history.incidents().iter().all(|incident| incident.report.stack.is_cluster()));
+}
+
+#[test]
+fn the_summary_adds_up_and_tells_the_warning() {
+    let (history, settings) = (History::default(), settings(""));
+    show(&history, &[stuck("a"), stuck("b")], 20, &settings);
+    let timed_out = |id| failed(stuck(id), 60, "Timed out");
+    let quota = |id, project| quick(id, project, "Quota exceeded");
+    show(&history, &[timed_out("a"), stuck("b"), timed_out("c"), quota("d", "p"), quota("e", "q")], 61, &settings);
+    let summary = history.summary(|_| true);
+    let outcomes: Vec<_> = summary.outcomes.iter().map(|total| (total.outcome, total.incidents)).collect();
+    assert_eq!(outcomes, [(Outcome::Failed, 2), (Outcome::TimedOut, 2), (Outcome::Open, 1)]);
+    let quotas = summary.causes.iter().find(|total| total.cause == Some(CauseId::QuotaExceeded)).unwrap();
+    assert_eq!((quotas.incidents, quotas.projects), (2, 2));
+    let projects: Vec<_> = summary.projects.iter().map(|it| (it.project.as_str(), it.incidents, it.failures)).collect();
+    assert_eq!(projects, [("p", 4, 3), ("q", 1, 1)]);
+    assert_eq!(
+        summary.warning.sentences(),
+        [
+            "1 of 4 failures came after 40 min of warning.",
+            "2 of 4 failures came quickly, with no stall to warn of.",
+            "1 of 4 failures followed a wait that was noticed only afterwards."
+        ]
+    );
 }

@@ -3,28 +3,36 @@
 use std::collections::BTreeSet;
 
 use super::{Exposition, labels};
+use crate::model::report::Stack;
 use crate::model::wording;
 use crate::outputs::View;
 use crate::outputs::alerts::{Alert, Subject, Topic, facts, firing};
 
 pub fn write(out: &mut Exposition, view: &View) {
     let Some(region) = view.region() else { return };
-    let [stack, cloud, cluster] = [Subject::Stack, Subject::Cloud, Subject::Cluster]
-        .map(|subject| labels(&[("subject", subject.into()), ("region", region)]));
+    let [stack, cloud, cluster, cluster_action, magnum] =
+        [Subject::Stack, Subject::Cloud, Subject::Cluster, Subject::ClusterAction, Subject::Magnum]
+            .map(|subject| labels(&[("subject", subject.into()), ("region", region)]));
     let (alerts, now) = (firing(view), view.cloud_now());
 
     out.gauge("alert", "An alert that fires: the seconds waited for a stack, else how many it counts.");
     for alert in &alerts {
         let (shared, value) = match &alert.topic {
+            Topic::Stack(incident) if incident.report.stack.is_cluster() => {
+                (&cluster_action, incident.waited(now).as_secs())
+            }
             Topic::Stack(incident) => (&stack, incident.waited(now).as_secs()),
             Topic::Widely(spread) => (&cloud, spread.projects as u64),
+            Topic::FailingWidely(spread) => (&cloud, spread.projects as u64),
+            Topic::NoConductor => (&magnum, 1),
+            Topic::MagnumBehind(projects) => (&magnum, *projects as u64),
             Topic::Abandoned(count) | Topic::EngineLost(count) => (&cloud, *count as u64),
             Topic::Cluster(findings) => (&cluster, findings.len() as u64),
-            Topic::Blind { .. } | Topic::Behind { .. } => continue,
+            Topic::Blind { .. } | Topic::Behind { .. } | Topic::CannotSeeClusters { .. } => continue,
         };
         let (facts, mut more) = (facts(alert, view), Vec::with_capacity(16));
         more.extend([("alert", alert.name.into()), ("severity", alert.severity.into())]);
-        more.extend(alert.identity());
+        more.extend(alert.identity().into_iter().map(|(name, value)| (as_of_stack(name), value)));
         more.extend(facts.iter().map(|(name, value)| (*name, &**value)));
         out.series(shared, &more, value);
     }
@@ -34,7 +42,11 @@ pub fn write(out: &mut Exposition, view: &View) {
         .filter_map(|alert| if let Topic::Stack(incident) = &alert.topic { Some(incident) } else { None })
         .collect();
     out.gauge("alert_fix", "1 for each cause that an alert names, with what mends it.");
-    for cause in incidents.iter().filter_map(|incident| incident.cause()).collect::<BTreeSet<_>>() {
+    let shared_causes = alerts
+        .iter()
+        .filter_map(|alert| if let Topic::FailingWidely(it) = &alert.topic { Some(it.cause) } else { None });
+    for cause in incidents.iter().filter_map(|incident| incident.cause()).chain(shared_causes).collect::<BTreeSet<_>>()
+    {
         out.series("", &[("cause", cause.into()), ("fix", wording::fix(cause))], 1);
     }
     out.gauge("alert_next", "1 for each alerting stack, with the command to run next.");
@@ -64,6 +76,10 @@ pub fn write(out: &mut Exposition, view: &View) {
     if view.settings.watches_balancers || view.findings.is_some() {
         out.series(&cluster, &[], u8::from(view.clusters.has_whole_list));
     }
+    if view.snapshot.clusters.health.is_watched {
+        out.series(&cluster_action, &[], u8::from(view.managed.has_whole_list));
+        out.series(&magnum, &[], u8::from(view.managed.has_whole_list));
+    }
 
     out.gauge("alert_unsure", "1 for each exception to alert_sight: a stack or cluster that is not up to date.");
     if view.stacks.has_whole_list {
@@ -76,5 +92,20 @@ pub fn write(out: &mut Exposition, view: &View) {
     }
     for (namespace, name) in &view.clusters.unseen {
         out.series(&cluster, &[("namespace", namespace), ("cluster", name)], 1);
+    }
+    let unseen =
+        view.snapshot.clusters.reports().filter(|report| view.managed.unseen.contains(report.stack.id.as_str()));
+    for Stack { id, namespace, object_name, .. } in unseen.map(|report| &report.stack) {
+        let [namespace, name] = [namespace, object_name].map(|text| text.as_deref().unwrap_or_default());
+        out.series(&cluster_action, &[("stack_id", id), ("namespace", namespace), ("cluster", name)], 1);
+    }
+}
+
+/// The rules merge the daemons' views of stacks and of clusters in one way, and then rename these two for a cluster.
+fn as_of_stack(label: &'static str) -> &'static str {
+    match label {
+        "cluster_id" => "stack_id",
+        "cluster_name" => "stack_name",
+        other => other,
     }
 }

@@ -44,3 +44,14 @@ pub fn write(out: &mut Exposition, view: &View) {
     out.gauge("token_expiry_timestamp_seconds", "When the Keystone token expires.")
         .value(health.token_expires_at.map(Time::unix));
 }
+
+pub fn write_of_clusters(out: &mut Exposition, view: &View) {
+    let health = &view.snapshot.clusters.health;
+    out.gauge("clusters_visible", "1 if the last sweep of clusters read every source.")
+        .value(Some(u8::from(view.managed.has_whole_list)));
+    out.gauge("clusters_blind", "1 while a source of clusters cannot be read.")
+        .value(Some(u8::from(health.blind.is_some())));
+    out.gauge("clusters_last_success_timestamp_seconds", "When a sweep of clusters last succeeded; 0 if never.")
+        .value(Some(health.last_success.map_or(0, Time::unix)));
+    out.gauge("magnum_conductors_up", "Magnum's conductors that were up when last asked.").value(health.conductors_up);
+}

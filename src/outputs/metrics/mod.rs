@@ -5,7 +5,8 @@ mod counters;
 mod exposition;
 mod health;
 mod pools;
-mod stacks;
+mod reports;
+mod templates;
 #[cfg(test)]
 mod tests;
 
@@ -22,10 +23,18 @@ use crate::outputs::View;
 pub fn scrape(view: &View, mut counted: Vec<MetricFamily>, mut send: impl FnMut(String)) {
     let mut out = Exposition::new(&mut send);
     health::write(&mut out, view);
-    stacks::write(&mut out, view);
+    let snapshot = view.snapshot;
+    reports::write(&mut out, &reports::OF_STACKS, &snapshot.stacks, view);
+    if snapshot.clusters.health.is_watched {
+        health::write_of_clusters(&mut out, view);
+        reports::write(&mut out, &reports::OF_CLUSTERS, &snapshot.clusters.entries, view);
+    }
+    if let Some(check) = &snapshot.templates {
+        templates::write(&mut out, check, &snapshot.health.region);
+    }
     alerts::write(&mut out, view);
     if let Some(findings) = view.findings {
-        pools::write(&mut out, findings, &view.snapshot.health.region);
+        pools::write(&mut out, findings, &snapshot.health.region);
     }
     out.finish();
     // The encoder refuses a family with no series.

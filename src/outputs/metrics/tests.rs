@@ -2,9 +2,12 @@ use std::sync::Arc;
 
 use super::*;
 use crate::cloud::{CallCounters, Limit};
+use crate::model::cause::{Cause, CauseId, Confidence};
 use crate::model::findings::Findings;
 use crate::model::observation::Observation;
-use crate::model::snapshot::{Entry, Health, Snapshot};
+use crate::model::preflight::{Preflight, Target};
+use crate::model::report::Driver;
+use crate::model::snapshot::{ClusterHealth, Clusters, Entry, Health, Snapshot};
 use crate::settings::Settings;
 use crate::testing::scenes::*;
 use crate::testing::{assert_golden, demo_findings};
@@ -12,6 +15,14 @@ use crate::testing::{assert_golden, demo_findings};
 fn entry(id: &str, mut observation: Observation, minutes: u64) -> Entry {
     observation.stack.id = id.into();
     Entry { report: Arc::new(report(&observation, minutes)), ..Entry::default() }
+}
+
+fn cluster(id: &str, began: u64) -> Entry {
+    let mut entry = entry(id, running(vec![deployment("workers/0", began)]), 20);
+    let report = Arc::make_mut(&mut entry.report);
+    (report.stack.driver, report.stack.namespace) = (Some(Driver::MagnumCapiHelm), Some("magnum-p".into()));
+    report.causes = vec![Cause::new(CauseId::QuotaExceeded, Confidence::Observed, "")];
+    entry
 }
 
 fn waiting_since(minutes: u64) -> Observation {
@@ -39,7 +50,17 @@ fn scrape_with(stacks: Vec<Entry>, findings: Option<&Findings>, counters: &Count
         token_expires_at: Some(at(80)),
         ..Health::default()
     };
-    let (snapshot, mut text) = (Snapshot { health, stacks, ..Snapshot::default() }, String::new());
+    let (entries, stacks): (Vec<_>, _) = stacks.into_iter().partition(|entry| entry.report.stack.is_cluster());
+    let (mut snapshot, mut text) = (Snapshot { health, stacks, ..Snapshot::default() }, String::new());
+    if !entries.is_empty() {
+        let (last_success, conductors_up) = (Some(at(20)), Some(2));
+        let health =
+            ClusterHealth { is_watched: true, has_whole_list: true, last_success, conductors_up, ..Default::default() };
+        snapshot.clusters = Arc::new(Clusters { health, entries });
+        let findings = vec![Cause::new(CauseId::CallbackUnresolvable, Confidence::Likely, ""); 2];
+        let targets = vec![Target { id: "t".into(), name: "k8s \"new\"".into(), findings, unchecked: Vec::new() }];
+        snapshot.templates = Some(Arc::new(Preflight { checked_at: at(10), targets, ..Preflight::default() }));
+    }
     let settings = settings.for_outputs();
     let view = View::new(&snapshot, findings, &settings, at(20));
     scrape(&view, counters.registry.gather(), |piece| text.push_str(&piece));
@@ -54,6 +75,7 @@ fn whole_scrape() -> String {
         entry("stalled", lost, 20),
         entry("moving", waiting_since(19), 20),
         entry("abandoned", waiting_since(0), 9000),
+        cluster("cluster", 0),
     ];
     scrape_of(stacks, &Settings::default())
 }
@@ -106,6 +128,16 @@ fn the_limit_on_series_never_drops_a_stack_that_is_alerting() {
     };
     assert_eq!(["a", "b", "c"].map(has), [true, true, false]);
     assert!(text.contains("heat_watchdog_stacks_without_series 1\n"));
+}
+
+#[test]
+fn clusters_have_the_same_limit_and_no_series_unless_they_are_watched() {
+    let clusters = [("a", 19), ("b", 0), ("c", 19)].map(|(id, began)| cluster(id, began));
+    let text = scrape_of(clusters.into(), &settings("metrics.max_stacks = 1"));
+    let verdicts: Vec<_> = text.lines().filter(|line| line.starts_with("heat_watchdog_cluster_verdict")).collect();
+    assert!(verdicts.len() == 1 && verdicts[0].contains("cluster_id=\"b\""), "{verdicts:?}");
+    assert!(text.contains("heat_watchdog_clusters_without_series 2\n"));
+    assert!(!scrape_of(Vec::new(), &Settings::default()).contains("heat_watchdog_cluster"));
 }
 
 #[test]

@@ -11,11 +11,14 @@ use super::{Watcher, each};
 use crate::cloud::heat::Listed;
 use crate::cloud::{Limit, Result, if_found};
 use crate::model::observation::Engines;
-use crate::model::status::Status;
+use crate::model::status::{Action, Status};
 use crate::text::Text;
+use crate::time::Time;
 
 /// For each list of ended stacks.
 const MAX_ENDED: usize = 200;
+/// For each list of the stacks that began an action since the last such list.
+const MAX_QUICK: usize = 2000;
 /// The list does not say when an action ended, so those that began this long ago are asked.
 const LONGEST_ACTION: Duration = Duration::from_secs(24 * 3600);
 const RUNNING: [(&str, &str); 2] = [("status", "IN_PROGRESS"), ("show_nested", "true")];
@@ -58,6 +61,12 @@ fn topmost(rows: Vec<Listed>) -> Vec<Running> {
 /// One whose parent is among the rows is part of what that parent does.
 fn topmost_nested(rows: Vec<Listed>) -> Vec<Listed> {
     topmost(rows).into_iter().map(|top| top.row).filter(|row| row.parent.is_some()).collect()
+}
+
+/// It has failed, or has completed an action that may have followed a failure.
+fn may_have_failed(row: &Listed) -> bool {
+    let follows = matches!(row.action, Action::Rollback | Action::Delete | Action::Update);
+    row.status == Status::Failed || (row.status == Status::Complete && follows)
 }
 
 impl Watcher {
@@ -139,12 +148,47 @@ impl Watcher {
         Ok(rows)
     }
 
-    /// Whether one of those did fail within `verdict.failed_for`. It takes one request.
+    /// The roots created since then that have failed, or may have: the legacy engine's DELETE shows in no other order.
+    pub async fn list_created_since(&self, since: Time) -> Result<Vec<Listed>> {
+        let mut rows = self.newest_rows(&[], "creation_time", |row| row.created_at >= since).await?;
+        rows.retain(|row| !row.is_updated && may_have_failed(row));
+        Ok(self.watched(rows).await)
+    }
+
+    /// The roots that have begun a later action since then, and have failed in it or may have just before it.
+    pub async fn list_changed_since(&self, since: Time) -> Result<Vec<Listed>> {
+        let mut rows = self.newest_rows(&[], "updated_time", |row| row.is_updated && row.started_at >= since).await?;
+        rows.retain(may_have_failed);
+        Ok(self.watched(rows).await)
+    }
+
+    /// The groups that have begun to scale since then, and failed.
+    pub async fn list_nested_failures_since(&self, since: Time) -> Result<Vec<Listed>> {
+        Ok(topmost_nested(self.newest_rows(&FAILED_UPDATES, "updated_time", |row| row.started_at >= since).await?))
+    }
+
+    /// Heat has no filter on time, so its list is read from the newest row back.
+    async fn newest_rows(
+        &self,
+        filters: &[(&str, &str)],
+        newest_by: &str,
+        is_new: impl Fn(&Listed) -> bool,
+    ) -> Result<Vec<Listed>> {
+        let order = [("sort_keys", newest_by), ("sort_dir", "desc"), ("show_deleted", "true")];
+        let rows = self.heat().stacks_while(&[filters, &order].concat(), MAX_QUICK, is_new).await?;
+        if rows.len() == MAX_QUICK {
+            self.cloud.counters.cut(Limit::EndedStacks);
+        }
+        Ok(rows)
+    }
+
+    /// Whether a stack from one of these lists did fail within `verdict.failed_for`. It takes one request.
     pub async fn has_failed_lately(&self, row: &Listed) -> Result<bool> {
         let own_events = if_found(self.own_events(row).await)?.unwrap_or_default();
         let mut run = self.outline(row).1;
         set_times(&mut run, row, &own_events);
-        let own_failure = if run.status == Status::Failed { run.ended_at } else { None };
+        // The last event of a failure that has only just happened may not be written yet.
+        let own_failure = (run.status == Status::Failed).then(|| run.ended_at.unwrap_or(run.started_at));
         let failed_at = own_failure.or_else(|| Some(failure_before(&run, &own_events)?.1.at));
         Ok(failed_at.is_some_and(|at| self.now().since(at) <= self.settings.verdict.failed_for.0))
     }

@@ -51,7 +51,7 @@ pub fn tone(incident: &Incident) -> Tone {
         Outcome::Open => Tone::Warning,
         Outcome::Recovered | Outcome::Completed => Tone::Good,
         Outcome::Failed | Outcome::TimedOut => Tone::Ended,
-        _ => Tone::Quiet,
+        Outcome::Superseded | Outcome::Gone | Outcome::Abandoned | Outcome::Excluded => Tone::Quiet,
     }
 }
 

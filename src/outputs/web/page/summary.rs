@@ -60,6 +60,7 @@ fn ending(shown: &Shown, incident: &Incident) -> Markup {
         Outcome::Recovered => format!("was {was}, and then moved again"),
         Outcome::Superseded => format!("was {was}, and then another action replaced it"),
         Outcome::Abandoned => format!("was {was}, and then counted as abandoned"),
+        Outcome::Excluded => format!("was {was}, and then the settings excluded it"),
         Outcome::Open => format!("was {was} when it was last seen"),
         _ => format!("was {was}, and then ended unseen or was no longer watched"),
     };

@@ -134,7 +134,8 @@ class Stack:
                 resource.step = None
                 resource.set(resource.stack.action, "FAILED", at, reason)
                 resource.stack._set("FAILED", at, f"Resource {resource.stack.action} failed: {reason}")
-                resource = resource.stack.holder
+                # A group that acts alone fails alone.
+                resource = None if resource.stack is self else resource.stack.holder
             self._cancel_nested(at)
             if rollback:
                 self._begin("ROLLBACK", at, [culprit])
