@@ -17,6 +17,9 @@ pub fn write(out: &mut Exposition, check: &Preflight, region: &str) {
     }
     let gaps = check.unchecked.len() + check.targets.iter().map(|template| template.unchecked.len()).sum::<usize>();
     out.gauge("templates_unchecked", "How many things that check could not read.").value(Some(gaps));
-    out.gauge("templates_last_check_timestamp_seconds", "When the public cluster templates were last checked.")
-        .value(Some(check.checked_at.unix()));
+    out.gauge(
+        "templates_last_check_timestamp_seconds",
+        "When the public cluster templates were last read; 0 if never.",
+    )
+    .value(Some(check.checked_at.unix()));
 }

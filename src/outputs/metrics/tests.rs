@@ -58,7 +58,7 @@ fn scrape_with(stacks: Vec<Entry>, findings: Option<&Findings>, counters: &Count
             ClusterHealth { is_watched: true, has_whole_list: true, last_success, conductors_up, ..Default::default() };
         snapshot.clusters = Arc::new(Clusters { health, entries });
         let findings = vec![Cause::new(CauseId::CallbackUnresolvable, Confidence::Likely, ""); 2];
-        let targets = vec![Target { id: "t".into(), name: "k8s \"new\"".into(), findings, unchecked: Vec::new() }];
+        let targets = vec![Target { id: "t".into(), name: "k8s \"new\"".into(), findings, ..Target::default() }];
         snapshot.templates = Some(Arc::new(Preflight { checked_at: at(10), targets, ..Preflight::default() }));
     }
     let settings = settings.for_outputs();

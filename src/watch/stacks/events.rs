@@ -63,6 +63,16 @@ pub fn apply(branch: &mut Branch, old: Option<&Branch>, new: Option<Vec<Event>>,
         branch.resources.iter_mut().map(|each| (each.name.clone(), each)).collect();
     let mut last_words = HashMap::new();
     let is_own = |event: &Event| event.physical_id.as_ref() == Some(&branch.id);
+    // A resource that was made after the rows were read has events, and no row to mark. The next read then starts from
+    // the first event again, unless this one has: a row that is still missing is gone.
+    let lacks_row = |event: &Event| {
+        let is_start = (event.action, event.status) == (Action::Create, Status::InProgress);
+        is_start && event.at >= period.started_at && !is_own(event) && !resources.contains_key(&event.resource_name)
+    };
+    let is_second_read = old.and_then(|old| old.events.as_ref()).is_some_and(|old| old.newest_id.is_none());
+    if period.status == Status::InProgress && !is_second_read && events.iter().any(lacks_row) {
+        read.newest_id = None;
+    }
     let action_start = events.iter().position(|event| is_own(event) && event.status == Status::InProgress);
     for (at, event) in events.iter().enumerate().rev() {
         if Some(at) == action_start {
@@ -271,6 +281,22 @@ mod tests {
         let later = after("UPDATE_IN_PROGRESS", &["SIGNAL_IN_PROGRESS"], Some(&purged));
         let again = after("UPDATE_IN_PROGRESS", &["UPDATE_IN_PROGRESS"], Some(&later));
         assert_eq!([&purged, &later, &again].map(|branch| branch.resources[0].began_earlier), [true, true, false]);
+    }
+
+    #[test]
+    fn an_event_that_comes_before_its_row_is_read_again_but_only_once() {
+        let cursor = |branch: &Branch| branch.events.as_ref().unwrap().newest_id.clone();
+        let without_row = |old: Option<&Branch>| {
+            let (action, status) = status::split("CREATE_IN_PROGRESS");
+            let event = Event { id: "e".into(), resource_name: "r".into(), action, status, ..Event::default() };
+            let mut branch = Branch { id: "stack".into(), ..Branch::default() };
+            apply(&mut branch, old, Some(vec![event]), RUNNING);
+            branch
+        };
+        let early = without_row(None);
+        assert_eq!(cursor(&early), None);
+        assert_eq!(wait_of(&after("CREATE_FAILED", &TWO_TRIES[..2], Some(&early))), (1, Some(1)));
+        assert_eq!(cursor(&without_row(Some(&early))), Some("e".into()));
     }
 
     #[test]
