@@ -95,7 +95,8 @@ impl From<RawTemplate> for Template {
         // Magnum picks a driver by the image's distribution, unless the image names one.
         let chooser = [&raw.driver, &raw.cluster_distro].into_iter().flatten().find(|word| !word.is_empty());
         let uses_heat = chooser.is_some_and(|word| word.contains("coreos") || word.contains("atomic"));
-        let (network, subnet) = (raw.fixed_network.filter(|it| *it != ""), raw.fixed_subnet.filter(|it| *it != ""));
+        let (network, subnet) =
+            (raw.fixed_network.filter(|it| !it.is_empty()), raw.fixed_subnet.filter(|it| !it.is_empty()));
         let labels = raw.labels.unwrap_or_default();
         let has_proxy = items(&raw.http_proxy).chain(items(&raw.https_proxy)).next().is_some();
         let mut parameters = Parameters {
