@@ -229,7 +229,7 @@ _heat__watchdog() {
             return 0
             ;;
         heat__watchdog__subcmd__demo)
-            opts="-h --serve --listen --format --config --os-cloud --os-region-name --help hang balancers"
+            opts="-h --serve --listen --format --config --os-cloud --os-region-name --help hang cluster balancers"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::clusters::{self, Checked};
 use super::{CANNOT_TELL, Format};
 use crate::cloud::octavia::Octavia;
 use crate::cloud::{
@@ -98,6 +99,13 @@ pub async fn run(args: Args, settings: Result<Settings>, format: Format) -> Resu
     if let Some(settings) = checks.must("settings", settings, files_read).map(Arc::new) {
         let cloud = if settings.needs_openstack() { openstack(&mut checks, &settings).await } else { None };
         local(&mut checks, &settings);
+        for line in clusters::check(cloud.as_ref(), &settings).await {
+            match line {
+                Checked::Fine(detail) => checks.add("clusters", Grade::Ok, detail),
+                Checked::Lesser(detail) => checks.add("clusters", Grade::Warning, detail),
+                Checked::Broken(detail) => checks.add("clusters", Grade::Failed, detail),
+            }
+        }
         let lines = alerts::check(&settings.for_outputs(), args.send_test_alert)
             .await
             .into_iter()
@@ -126,7 +134,9 @@ async fn openstack(checks: &mut Checks, settings: &Arc<Settings>) -> Option<Arc<
     })?;
     let endpoint =
         |url: &&url::Url| format!("Heat at {} in region {}", url.origin().ascii_serialization(), token.region);
-    if checks.must("catalog", token.root(Service::Heat), endpoint).is_some() {
+    if settings.clusters.enabled && token.root(Service::Heat).is_err() {
+        checks.add("catalog", Grade::Warning, "it has no Heat in this region, so only clusters are watched");
+    } else if checks.must("catalog", token.root(Service::Heat), endpoint).is_some() {
         match token.regions_left_out() {
             Some(left_out) if cloud.configured_region.is_some() => checks.add("regions", Grade::Ok, left_out),
             Some(left_out) => checks.add("regions", Grade::Warning, format!("{left_out}; {CHOOSE_A_REGION}")),

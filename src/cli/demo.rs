@@ -1,19 +1,23 @@
-//! `demo`: recordings made on a real Heat, judged by the real code.
+//! `demo`: recordings made on a real Heat and a real Magnum, judged by the real code.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::watch;
 
 use super::Format;
 use crate::daemon;
-use crate::judge::{judge, pools};
+use crate::judge::{clusters, judge, pools};
+use crate::model::cluster::Cluster;
 use crate::model::findings::Findings;
-use crate::model::observation::{Observation, recording};
+use crate::model::observation::Observation;
+use crate::model::observation::recording::{self, Recorded};
 use crate::model::report::Report;
-use crate::model::snapshot::{Entry, Health, Snapshot};
+use crate::model::snapshot::{ClusterHealth, Clusters, Entry, Health, Snapshot};
 use crate::model::survey::Survey;
 use crate::outputs::history::History;
 use crate::outputs::{Feed, terminal, web};
@@ -49,6 +53,8 @@ pub struct Args {
 enum Case {
     /// A Magnum cluster that waits for a signal that never comes
     Hang,
+    /// A Cluster API cluster whose workers' servers Nova will not make
+    Cluster,
     /// A control-plane machine that is in no load balancer
     Balancers,
 }
@@ -63,6 +69,15 @@ pub(super) fn silent_hang(settings: &Settings) -> Result<Report> {
     replay(RECORDINGS[0]).map(|(observation, time)| judge(&observation, time, settings.rules()))
 }
 
+/// With the time at which it is judged.
+pub(super) fn stuck_cluster() -> Result<(Cluster, Time)> {
+    let Recorded::Cluster(cluster) = recording::parse_any(include_str!("demo/cluster.json"))? else {
+        bail!("the demo's recording is not of a cluster");
+    };
+    let time = cluster.observed_at + Duration::from_secs(23 * 60);
+    Ok((*cluster, time))
+}
+
 fn silent_success() -> Result<Findings> {
     let survey = Survey::parse(include_str!("demo/silent-success.json"))?;
     Ok(pools::compare(&survey, Balancers::default().rules()))
@@ -75,6 +90,11 @@ pub async fn run(args: Args, mut sources: Sources, format: Format) -> Result<u8>
     match args.case {
         Case::Hang => {
             let report = silent_hang(&settings)?;
+            format.print(&report, |screen| terminal::report(&report, screen))?;
+        }
+        Case::Cluster => {
+            let (cluster, time) = stuck_cluster()?;
+            let report = clusters::judge(&cluster, time, settings.rules());
             format.print(&report, |screen| terminal::report(&report, screen))?;
         }
         Case::Balancers => {
@@ -102,7 +122,8 @@ async fn serve(settings: Settings) -> Result<()> {
         last_poll_success: Some(Time::now()),
         ..Health::default()
     };
-    let snapshot = Arc::new(Snapshot { health, stacks, ..Snapshot::default() });
+    let clusters = Arc::new(clusters_as_of_now(&settings)?);
+    let snapshot = Arc::new(Snapshot { health, stacks, clusters, ..Snapshot::default() });
     let settings = Arc::new(settings.for_outputs());
     let history = Arc::new(History::of_demo(&snapshot, &settings));
     let serving = web::Serving { access: web::Access::load(&settings.web)?, settings };
@@ -115,7 +136,7 @@ async fn serve(settings: Settings) -> Result<()> {
 }
 
 /// Moves a recording in time, so that the page shows it as happening now.
-fn as_of_now(recording: (&str, u64), settings: &Settings) -> Result<Entry> {
+fn moved<T: Serialize + DeserializeOwned>((recorded, time): (T, Time), now: Time) -> Result<T> {
     fn shift(value: &mut Value, seconds: i64) {
         match value {
             Value::String(text) if text.ends_with('Z') => {
@@ -128,11 +149,24 @@ fn as_of_now(recording: (&str, u64), settings: &Settings) -> Result<Entry> {
             _ => {}
         }
     }
-    let (observation, time) = replay(recording)?;
-    let now = Time::now();
-    let mut value = serde_json::to_value(observation)?;
+    let mut value = serde_json::to_value(recorded)?;
     shift(&mut value, now.unix() - time.unix());
-    let observation: Observation = serde_json::from_str(&value.to_string())?;
+    Ok(serde_json::from_str(&value.to_string())?)
+}
+
+fn clusters_as_of_now(settings: &Settings) -> Result<Clusters> {
+    let now = Time::now();
+    let cluster = moved(stuck_cluster()?, now)?;
+    let report = clusters::judge(&cluster, now, settings.rules());
+    let observation = Some(Arc::new(clusters::timeline(&cluster, &report)));
+    let health =
+        ClusterHealth { is_watched: true, has_whole_list: true, last_success: Some(now), ..ClusterHealth::default() };
+    Ok(Clusters { health, entries: vec![Entry { report: Arc::new(report), observation, ..Entry::default() }] })
+}
+
+fn as_of_now(recording: (&str, u64), settings: &Settings) -> Result<Entry> {
+    let now = Time::now();
+    let observation = moved(replay(recording)?, now)?;
     Ok(Entry {
         report: Arc::new(judge(&observation, now, settings.rules())),
         observation: Some(Arc::new(observation)),

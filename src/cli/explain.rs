@@ -1,4 +1,4 @@
-//! `explain`: one stack, from Heat, from a recording, or from the history once Heat has forgotten it.
+//! `explain`: one stack or cluster, from the cloud, from a recording, or from the history once it is gone.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,16 +6,21 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
+use super::clusters::{self, Meant};
 use super::{Format, find};
 use crate::cloud::heat::Listed;
 use crate::judge::judge;
 use crate::model::cause::{Cause, CauseId, Confidence};
-use crate::model::observation::{Observation, recording};
+use crate::model::cluster::Cluster;
+use crate::model::observation::Observation;
+use crate::model::observation::recording::{self, Recorded};
 use crate::model::report::{Kind, Report};
+use crate::model::search::Query;
 use crate::model::tenant::TenantReport;
 use crate::outputs::{guest_check, terminal};
 use crate::settings::Settings;
-use crate::text::Text;
+use crate::text::{Text, is_uuid};
+use crate::watch::stacks::lookup::Found;
 use crate::watch::stacks::{Depth, Watcher};
 
 #[derive(clap::Args)]
@@ -48,19 +53,39 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         "--guest-check prints a shell script; leave out --format json"
     );
     if let Some(path) = &args.from {
-        let observation = recording::load(path)?;
+        let observation = match recording::load(path)? {
+            Recorded::Stack(observation) => observation,
+            Recorded::Cluster(cluster) => return explain_cluster(&cluster, &args, &settings, format),
+        };
         let report = judge(&observation, observation.observed_at, settings.rules());
         return if args.guest_check { print_guest_check(&observation, &report) } else { print(&report) };
     }
     let query = find::query(args.stack.as_deref())?;
     let history = super::history_if_any(&settings);
-    let mut watcher = super::watcher(Arc::new(settings))?;
+    let settings = Arc::new(settings);
+    if !settings.cloud.is_configured() && settings.management().is_some() {
+        return match clusters::find(&query, None, &settings).await? {
+            Meant::Cluster(cluster) => explain_cluster(&cluster, &args, &settings, format),
+            Meant::Nothing(Some(doubt)) => bail!(doubt),
+            _ => bail!("found no such Cluster, and stacks cannot be searched without an OpenStack credential"),
+        };
+    }
+    let mut watcher = super::watcher(settings.clone())?;
     watcher.reads_traffic_twice = !args.guest_check;
-    let (found, engines) = tokio::join!(watcher.search(&query), watcher.engines(None));
+    let (found, engines) = tokio::join!(stacks_or_cluster(&watcher, &query), watcher.engines(None));
     if let Err(error) = engines {
         tracing::debug!("the engines go unchecked: {error}");
     }
-    let mut rows = find::rows(&watcher, &query, found?).await?;
+    let mut rows = match found? {
+        Meant::Cluster(cluster) => return explain_cluster(&cluster, &args, &settings, format),
+        Meant::Stacks(rows) => rows,
+        Meant::Nothing(doubt) => {
+            if let Some(doubt) = doubt {
+                terminal::remark(&format!("Clusters could not be searched: {doubt}"));
+            }
+            Vec::new()
+        }
+    };
     // Only a search that could have found the stack shows that it is gone.
     let sees_all = !rows.is_empty() || watcher.settings.cloud.single_project || watcher.sees_all().await?;
     let mut given = query.name.iter().chain(&query.ids).chain(&query.logged_names);
@@ -71,7 +96,9 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         && let Some(report) = given.find_map(|given| history.last_report(given))
     {
         terminal::remark(&format!(
-            "The stack is gone from Heat. This is its last report in the history, of {}.",
+            "The {} is gone{}. This is its last report in the history, of {}.",
+            report.stack.noun(),
+            if report.stack.is_cluster() { "" } else { " from Heat" },
             report.observed_at
         ));
         return print(&report);
@@ -110,6 +137,50 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
             rows.len(),
             find::candidates(&watcher, &rows).await
         ));
+    }
+    Ok(0)
+}
+
+/// What has that very name or id. A stack comes first, so that no tenant's cluster can hide one.
+async fn stacks_or_cluster(watcher: &Watcher, query: &Query) -> Result<Meant> {
+    let among_clusters = || clusters::find(query, Some(watcher), &watcher.settings);
+    // Heat is searched stack by stack for a UUID that is none of its own, which Magnum can spare it.
+    if let Some(id) = query.name.as_ref().filter(|name| is_uuid(name)) {
+        match watcher.heat().stack_by_id(&id.to_lowercase()).await {
+            Ok(Some(row)) => {
+                return find::rows(watcher, query, watcher.operations_of(&row).await?).await.map(Meant::Stacks);
+            }
+            missing => {
+                let meant = among_clusters().await?;
+                if !matches!(meant, Meant::Nothing(_)) {
+                    return Ok(meant);
+                }
+                missing?;
+                let rows = find::rows(watcher, query, watcher.search(query).await?).await?;
+                return Ok(if rows.is_empty() { meant } else { Meant::Stacks(rows) });
+            }
+        }
+    }
+    match watcher.search(query).await {
+        Ok(found @ (Found::Nothing | Found::GaveUp)) => match among_clusters().await? {
+            nothing @ Meant::Nothing(_) => find::rows(watcher, query, found).await.map(|_| nothing),
+            meant => Ok(meant),
+        },
+        Ok(found) => find::rows(watcher, query, found).await.map(Meant::Stacks),
+        // A Heat that is down, or gone for good, does not keep a cluster from being explained.
+        Err(error) => match among_clusters().await? {
+            cluster @ Meant::Cluster(_) => Ok(cluster),
+            _ => Err(error.into()),
+        },
+    }
+}
+
+fn explain_cluster(cluster: &Cluster, args: &Args, settings: &Settings, format: Format) -> Result<u8> {
+    let report = clusters::report(cluster, settings);
+    ensure!(!args.guest_check, "the nodes of {} do not call Heat; leave out --guest-check", report.stack.name);
+    print_report(&report, args.for_tenant, format)?;
+    if let Some(path) = &args.save {
+        recording::save_cluster(path, cluster)?;
     }
     Ok(0)
 }

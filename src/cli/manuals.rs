@@ -92,8 +92,11 @@ fn the_readme_shows_what_the_demo_prints() {
 #[test]
 fn every_shipped_recording_has_a_golden_text() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src/cli/demo");
-    // The one other file there is the survey, which has golden files of its own.
-    assert_eq!(folder.read_dir().unwrap().count(), demo::RECORDINGS.len() + 1);
+    // The others are the cluster, and the survey, which has golden files of its own.
+    assert_eq!(folder.read_dir().unwrap().count(), demo::RECORDINGS.len() + 2);
+    let (cluster, time) = demo::stuck_cluster().unwrap();
+    let report = crate::judge::clusters::judge(&cluster, time, Settings::default().rules());
+    assert_golden("tests/golden/recordings/cluster.txt", &terminal::report(&report, Screen::PLAIN));
     for recording in demo::RECORDINGS {
         let (observation, time) = demo::replay(recording).unwrap();
         let printed = terminal::report(&judge(&observation, time, Settings::default().rules()), Screen::PLAIN);

@@ -3,6 +3,7 @@
 mod allowances;
 mod balancers;
 mod check;
+mod clusters;
 mod demo;
 mod explain;
 mod find;

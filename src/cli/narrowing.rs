@@ -41,6 +41,14 @@ impl Narrowing {
         Ok(kept)
     }
 
+    pub fn takes_cluster(&self, cluster: &Stack) -> bool {
+        let is_its_project = |given: &String| {
+            let pattern = Pattern::new(&given.to_lowercase());
+            [&cluster.project_id, cluster.project()].iter().any(|name| pattern.matches(&name.to_lowercase()))
+        };
+        self.takes_name(cluster) && (self.project.is_empty() || self.project.iter().any(is_its_project))
+    }
+
     pub fn takes_name(&self, stack: &Stack) -> bool {
         self.takes_one_of([&stack.name, stack.known_as()])
     }

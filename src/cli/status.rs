@@ -8,9 +8,9 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
 use super::narrowing::Narrowing;
-use super::{CANNOT_TELL, Format};
+use super::{CANNOT_TELL, Format, clusters};
 use crate::cloud::heat::Listed;
-use crate::cloud::if_found;
+use crate::cloud::{Service, if_found};
 use crate::judge;
 use crate::model::observation::Observation;
 use crate::model::report::{Listing, Report, SCHEMA, Verdict};
@@ -21,7 +21,7 @@ use crate::watch::stacks::{Depth, Watcher};
 const LEVELS: [&str; 4] = ["OK", "WARNING", "CRITICAL", "UNKNOWN"];
 
 pub async fn run(narrowing: Narrowing, settings: Result<Settings>, format: Format) -> Result<u8> {
-    let swept = async { sweep(super::watcher(Arc::new(settings?))?, &narrowing).await }.await;
+    let swept = async { sweep_both(Arc::new(settings?), &narrowing).await }.await;
     let (reports, narrowness) = swept.inspect_err(|_| {
         // Nagios shows only standard output.
         if format == Format::Text {
@@ -29,7 +29,8 @@ pub async fn run(narrowing: Narrowing, settings: Result<Settings>, format: Forma
         }
     })?;
     let status = if narrowness.is_some() { CANNOT_TELL } else { exit_status(&reports) };
-    let listing = Listing { schema: SCHEMA, stacks: reports.iter().collect(), clusters: Vec::new() };
+    let (clusters, stacks) = reports.iter().partition(|report| report.stack.is_cluster());
+    let listing = Listing { schema: SCHEMA, stacks, clusters };
     format.print(&listing, |screen| terminal::status(LEVELS[usize::from(status)], &reports, screen))?;
     narrowness.map_or(Ok(status), |advice| Err(anyhow::anyhow!(advice)))
 }
@@ -43,6 +44,26 @@ fn exit_status(reports: &[Report]) -> u8 {
         _ => None,
     };
     reports.iter().find_map(status).unwrap_or(0)
+}
+
+/// The reports of stacks and clusters, worst first, and why they may not be all.
+async fn sweep_both(settings: Arc<Settings>, narrowing: &Narrowing) -> Result<(Vec<Report>, Option<String>)> {
+    let has_clusters = settings.clusters.enabled;
+    let watcher =
+        (!has_clusters || settings.needs_openstack()).then(|| super::watcher(settings.clone())).transpose()?;
+    let cloud = watcher.as_ref().map(|watcher| watcher.cloud.clone());
+    let (mut reports, narrowness) = match watcher {
+        // A cloud that has moved to Cluster API may have no Heat left.
+        Some(watcher) if !has_clusters || watcher.cloud.token().await?.root(Service::Heat).is_ok() => {
+            sweep(watcher, narrowing).await?
+        }
+        _ => (Vec::new(), None),
+    };
+    let running = reports.iter().map(|report| report.stack.id.clone()).collect();
+    let (clusters, doubt) = clusters::running(cloud, &settings, &running).await;
+    reports.extend(clusters.into_iter().filter(|report| narrowing.takes_cluster(&report.stack)));
+    reports.sort_by_cached_key(Report::rank);
+    Ok((reports, narrowness.or(doubt)))
 }
 
 /// The reports, worst first, and what to grant if the credential is too narrow for them to be all.

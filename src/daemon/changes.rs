@@ -15,7 +15,7 @@ pub fn record(before: &Report, after: &Report, observation: &Observation, counte
     time_finished_waits(before, after, observation, counters);
 }
 
-fn log(before: &Report, after: &Report) {
+pub fn log(before: &Report, after: &Report) {
     let gist = |report: &Report| {
         (report.verdict, report.stack.action, report.primary_blocker().map(|primary| primary.path.clone()))
     };

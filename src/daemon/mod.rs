@@ -1,6 +1,7 @@
 //! The daemon: starts its tasks, reloads on SIGHUP, and stops on SIGTERM.
 
 mod changes;
+mod clusters;
 mod known;
 mod lister;
 mod poller;
@@ -71,7 +72,8 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
     let setup = Setup::new(settings, &calls)?;
     let history = Arc::new(History::open(&setup.outputs));
     let health = Health { watches_heat: setup.reading.cloud.is_some(), ..Health::default() };
-    let snapshots = watch::Sender::new(Arc::new(Snapshot { health, ..Snapshot::default() }));
+    let clusters = clusters::before_any_sweep(&setup.reading.settings);
+    let snapshots = watch::Sender::new(Arc::new(Snapshot { health, clusters, ..Snapshot::default() }));
     let sweeps = watch::Sender::new(None);
     let feed = Feed { snapshots: snapshots.subscribe(), sweeps: sweeps.subscribe() };
     let reading = watch::Sender::new(setup.reading);
@@ -89,6 +91,7 @@ pub async fn run(sources: Sources, settings: Settings) -> Result<u8> {
     let reader = runtime_thread("read")?;
     reader.spawn(sweeper::sweep_forever(reading.subscribe(), sweeps, counters.sweeps.clone()));
     reader.spawn(templates::check_forever(reading.subscribe(), snapshots.clone()));
+    runtime_thread("clusters")?.spawn(clusters::sweep_forever(reading.subscribe(), snapshots.clone()));
     let poller = Poller::new(reading.subscribe(), snapshots, history.clone(), counters.clone(), reader);
     runtime_thread("poll")?.spawn(poller.run());
     tokio::spawn(alerts::post_forever(posting.subscribe(), feed.clone(), counters.deliveries.clone()));

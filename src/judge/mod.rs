@@ -1,5 +1,6 @@
 //! From what was read to what is said of it. Nothing here does I/O or reads a clock.
 
+pub mod clusters;
 pub mod pools;
 mod stacks;
 pub mod timing;

@@ -24,7 +24,6 @@ pub enum Timeout {
     /// The same, but the service does not show the length, which comes from our settings.
     Assumed(Duration),
     /// Somebody expects it to be done by then, and nothing happens if it is not.
-    #[cfg_attr(not(test), expect(dead_code, reason = "Heat enforces every timeout that it has"))]
     Advisory(Duration),
     /// It has no deadline. The length only scales the allowances.
     Untimed(Duration),
@@ -49,6 +48,8 @@ pub enum Patience {
     Usual { has_broken_route: bool, has_dead_guest: bool },
     /// It is meant to take this long.
     AtLeast(Duration),
+    /// It should take no time at all.
+    AtMost(Duration),
     /// It is meant to wait, so it never stalls.
     Unlimited,
 }
@@ -89,6 +90,7 @@ impl Operation<'_> {
         match wait.patience {
             Patience::Unlimited => return None,
             Patience::AtLeast(least) => allowance = allowance.max(least),
+            Patience::AtMost(most) => allowance = allowance.min(most),
             Patience::Usual { has_broken_route, has_dead_guest } => {
                 if has_broken_route {
                     allowance = limits.callback_share.of(allowance);

@@ -2,6 +2,7 @@
 
 pub mod cause;
 pub mod checkpoint;
+pub mod cluster;
 pub mod coverage;
 pub mod dependencies;
 pub mod findings;

@@ -72,8 +72,13 @@ pub fn class_of_error(reason: &str) -> Option<CauseId> {
         "quota has been met",
     ];
     const HOST: [&str; 3] = ["no valid host", "novalidhost", "exhausted all hosts"];
-    const IMAGE: [&str; 4] =
-        ["imagenotfound", "no images matching", "can not find requested image", "invalid image identifier"];
+    const IMAGE: [&str; 5] = [
+        "imagenotfound",
+        "no images were found",
+        "no images matching",
+        "can not find requested image",
+        "invalid image identifier",
+    ];
     // The rest of such a reason is the guest's own text.
     if tells_of_guests_failure(reason) {
         return None;

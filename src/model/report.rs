@@ -220,6 +220,9 @@ pub struct Blocker {
     /// As the template wrote it.
     #[serde(rename = "type")]
     pub written_type: Text,
+    /// What a cluster's blocker waits for, such as `its server`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<Text>,
     pub since: Time,
     /// `since` is only the latest that it can be, so the wait may have stalled before `stalls_at`.
     #[serde(default)]
@@ -397,9 +400,10 @@ impl Stack {
         (self.action, self.status) == (Action::Rollback, Status::Complete)
     }
 
-    /// The project's name if it is known, else its id.
+    /// The project's name if it is known, else its id. A Cluster with no Magnum above it has only a namespace.
     pub fn project(&self) -> &Text {
-        self.project_name.as_ref().unwrap_or(&self.project_id)
+        let namespace = self.namespace.as_ref().filter(|_| self.project_id.is_empty());
+        self.project_name.as_ref().or(namespace).unwrap_or(&self.project_id)
     }
 }
 

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Deserialize;
 
+use super::clusters::validate_access;
 use super::values::{List, Pattern, Span};
 
 #[derive(Deserialize)]
@@ -46,21 +47,7 @@ impl Default for Balancers {
 
 impl Balancers {
     pub fn validate(&self) -> Result<()> {
-        ensure!(
-            !(self.in_cluster && self.kubeconfig.is_some()),
-            "set balancers.kubeconfig or balancers.in_cluster, not both"
-        );
-        ensure!(
-            cfg!(feature = "cluster-api") || !self.reads_kubernetes(),
-            "this heat-watchdog was built without Kubernetes and AWS; build it with the feature cluster-api"
-        );
-        for name in self.namespaces.iter() {
-            ensure!(
-                !name.is_empty() && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')),
-                "balancers.namespaces: {name:?} is not a namespace; write each in full, in lower case"
-            );
-        }
-        Ok(())
+        validate_access("balancers", self.kubeconfig.is_some(), self.in_cluster, &self.namespaces)
     }
 
     /// Whether any source is configured.

@@ -3,6 +3,7 @@
 pub mod alerts;
 mod balancers;
 mod cloud;
+mod clusters;
 pub mod load;
 mod outputs;
 mod rules;
@@ -16,6 +17,7 @@ use serde::Deserialize;
 pub use self::alerts::Alerts;
 pub use self::balancers::{Balancers, PoolRules};
 pub use self::cloud::Cloud;
+pub use self::clusters::{Clusters, Management};
 pub use self::outputs::{History, MAX_SAMPLES, Metrics, OutputSettings, Web};
 pub use self::rules::{Allowance, Rules, Stacks, Thresholds};
 use self::values::{Count, List, Span, Word};
@@ -36,6 +38,7 @@ pub struct Settings {
     pub alerts: Alerts,
     pub history: History,
     pub balancers: Balancers,
+    pub clusters: Clusters,
     /// The files that were read, in order.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
@@ -127,7 +130,13 @@ impl Settings {
 
     /// With only Kubernetes and AWS to watch, no OpenStack credential is needed.
     pub fn needs_openstack(&self) -> bool {
-        self.cloud.is_configured() || self.balancers.heat || !self.balancers.reads_kubernetes()
+        let reads_clusters = self.clusters.enabled && self.management().is_some();
+        self.cloud.is_configured() || self.balancers.heat || !(self.balancers.reads_kubernetes() || reads_clusters)
+    }
+
+    /// Where the clusters' objects are. None if no management cluster is configured.
+    pub fn management(&self) -> Option<Management<'_>> {
+        self.clusters.management(&self.balancers)
     }
 
     /// What no one key can check alone.
@@ -148,6 +157,7 @@ impl Settings {
             ensure!(!phrase.trim().is_empty(), "evidence.signature: an empty phrase matches every console; write one");
         }
         self.alerts.validate()?;
+        self.clusters.validate()?;
         self.balancers.validate()
     }
 }

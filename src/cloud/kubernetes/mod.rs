@@ -1,6 +1,8 @@
 //! Lists Cluster API's objects. It makes only discovery and list calls, and never reads a Secret.
 
+pub mod clusters;
 pub mod objects;
+mod stream;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -34,8 +36,19 @@ pub struct Kubernetes {
     client: kube::Client,
     timeout: Duration,
     /// Group and version for each kind. It differs by kind: the providers share a group and move at their own pace.
-    served: BTreeMap<String, (&'static str, &'static str)>,
+    served: BTreeMap<String, Served>,
 }
+
+struct Served {
+    /// Such as `/apis/cluster.x-k8s.io/v1beta2`.
+    root: String,
+    plural: String,
+}
+
+/// The credentials are good, and may not list this.
+#[derive(Debug, thiserror::Error)]
+#[error("forbidden (403); grant `list` as the shipped rbac.yaml does")]
+pub struct Forbidden;
 
 impl Kubernetes {
     /// Reads the credentials afresh, and finds out which versions the server has.
@@ -46,7 +59,7 @@ impl Kubernetes {
             .await
             .map_err(|_| anyhow!("the kubeconfig's login program did not finish in {timeout:?}"))???;
         let mut kubernetes = Self { client, timeout, served: BTreeMap::new() };
-        kubernetes.discover().await?;
+        kubernetes.discover(&GROUPS, &VERSIONS).await?;
         ensure!(
             kubernetes.served.contains_key("Machine"),
             "the server has no Cluster API Machines in v1beta1 or v1beta2; name the management cluster"
@@ -56,21 +69,21 @@ impl Kubernetes {
 
     /// All objects of a kind in these namespaces, or in all if none is given.
     pub async fn list<T: DeserializeOwned>(&self, kind: &str, namespaces: &[String]) -> Result<Vec<T>> {
-        let (group, version) = self.served.get(kind).with_context(|| format!("the server has no kind {kind}"))?;
-        let plural = format!("{}s", kind.to_lowercase());
-        let mut prefixes: Vec<String> = namespaces.iter().map(|name| format!("namespaces/{name}/")).collect();
-        if prefixes.is_empty() {
-            prefixes.push(String::new());
-        }
         let mut items = Vec::new();
-        for prefix in prefixes {
-            let listed = self.pages(&format!("/apis/{group}/{version}/{prefix}{plural}")).await;
-            items.extend(listed.with_context(|| format!("listing {plural}"))?);
+        for path in self.paths(kind, namespaces)? {
+            items.extend(self.pages(&path).await.with_context(|| format!("listing {}s", kind.to_lowercase()))?);
         }
         Ok(items)
     }
 
-    async fn discover(&mut self) -> Result<()> {
+    fn paths(&self, kind: &str, namespaces: &[String]) -> Result<Vec<String>> {
+        let Served { root, plural } =
+            self.served.get(kind).with_context(|| format!("the server has no kind {kind}"))?;
+        Ok(paths(root, plural, namespaces))
+    }
+
+    /// Of `versions`, the last that serves a kind is used.
+    async fn discover(&mut self, groups: &[&str], versions: &[&str]) -> Result<()> {
         #[derive(Deserialize)]
         struct Resources {
             resources: Vec<Resource>,
@@ -78,12 +91,18 @@ impl Kubernetes {
         #[derive(Deserialize)]
         struct Resource {
             kind: String,
+            name: String,
         }
-        for group in GROUPS {
-            for version in VERSIONS {
-                let found: Option<Resources> = self.get(&format!("/apis/{group}/{version}")).await?;
-                let kinds = found.into_iter().flat_map(|list| list.resources);
-                self.served.extend(kinds.map(|resource| (resource.kind, (group, version))));
+        for group in groups {
+            for version in versions {
+                let root = format!("/apis/{group}/{version}");
+                let found: Option<Resources> = self.get(&root).await?;
+                for Resource { kind, name } in found.into_iter().flat_map(|list| list.resources) {
+                    // Anything else is a subresource, such as `machines/status`.
+                    if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+                        self.served.insert(kind, Served { root: root.clone(), plural: name });
+                    }
+                }
             }
         }
         Ok(())
@@ -131,16 +150,30 @@ impl Kubernetes {
                 parsed.map(Some).map_err(|error| anyhow!("the reply is not as expected at {}", error.path()))
             }
             StatusCode::NOT_FOUND => Ok(None),
-            StatusCode::UNAUTHORIZED => bail!("the server refused the credentials (401); they may have expired"),
-            StatusCode::FORBIDDEN => bail!("forbidden (403); grant `list` as the shipped rbac.yaml does"),
-            status => bail!("the server answered {status}"),
+            status => Err(refusal(status)),
         }
+    }
+}
+
+/// One path for each namespace, or one for all if none is given.
+fn paths(root: &str, plural: &str, namespaces: &[String]) -> Vec<String> {
+    if namespaces.is_empty() {
+        return vec![format!("{root}/{plural}")];
+    }
+    namespaces.iter().map(|name| format!("{root}/namespaces/{name}/{plural}")).collect()
+}
+
+fn refusal(status: StatusCode) -> anyhow::Error {
+    match status {
+        StatusCode::UNAUTHORIZED => anyhow!("the server refused the credentials (401); they may have expired"),
+        StatusCode::FORBIDDEN => Forbidden.into(),
+        status => anyhow!("the server answered {status}"),
     }
 }
 
 fn client(access: &Access) -> Result<kube::Client> {
     let mut config = match access {
-        Access::InCluster => kube::Config::incluster().context("balancers.in_cluster is set, but this is no pod")?,
+        Access::InCluster => kube::Config::incluster().context("in_cluster is set, but this is no pod")?,
         Access::Kubeconfig { path, context } => {
             from_file(path, context.clone()).with_context(|| format!("kubeconfig {}", path.display()))?
         }
@@ -172,7 +205,7 @@ fn from_file(path: &Path, context: Option<String>) -> Result<kube::Config> {
     tokio::runtime::Handle::current().block_on(loading).map_err(|error| match error {
         _ if names.is_empty() => anyhow!("it has no context"),
         KubeconfigError::CurrentContextNotSet | KubeconfigError::LoadContext(_) => {
-            anyhow!("no such context; set balancers.context or --context to one of: {}", names.join(", "))
+            anyhow!("no such context; set `context` in the settings, or --context, to one of: {}", names.join(", "))
         }
         other => anyhow!("{other}"),
     })

@@ -1,7 +1,7 @@
 //! From the observation of a stack to its report.
 
 mod blockers;
-mod causes;
+pub(super) mod causes;
 mod engines;
 mod estimate;
 mod next;
@@ -278,6 +278,7 @@ fn blocker(observation: &Observation, waiting: &Waiting, deadline: Option<Time>)
         alike_left_out: 0,
         kind: waiting.kind,
         written_type: resource.written_type.clone(),
+        waits_for: None,
         since: waiting.since,
         began_earlier: waiting.began_earlier,
         deadline: [deadline, waiting.own_timeout().map(|timeout| waiting.since + timeout)].into_iter().flatten().min(),

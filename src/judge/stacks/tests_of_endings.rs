@@ -8,7 +8,7 @@ use crate::testing::scenes::*;
 
 fn recorded(name: &str) -> Report {
     let path = format!("{}/tests/fixtures/recordings/{name}.json", env!("CARGO_MANIFEST_DIR"));
-    let observation = recording::load(path.as_ref()).unwrap();
+    let observation = recording::parse(&std::fs::read_to_string(&path).unwrap()).unwrap();
     judge(&observation, observation.observed_at, Settings::default().rules())
 }
 

@@ -9,7 +9,9 @@ use std::time::Duration;
 pub use self::fixes::fix;
 pub use self::guests::guest_lines;
 use crate::model::reason::Ending;
-use crate::model::report::{Blocker, Kind, MAX_HELD_UP, MAX_HELD_UP_BY_THE_REST, Progress, Report, Server, Verdict};
+use crate::model::report::{
+    Blocker, Driver, Kind, MAX_HELD_UP, MAX_HELD_UP_BY_THE_REST, Progress, Report, Server, Stack, Verdict,
+};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -77,6 +79,22 @@ pub fn headline(report: &Report) -> String {
     format!("{state}, {}{when}", time_left(report, now))
 }
 
+/// What a cluster is made of, or whose a stack is, such as `built by magnum-capi-helm as Cluster magnum-1/web-x7c2`.
+pub fn origin(stack: &Stack) -> Option<String> {
+    let namespace = stack.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    let object = stack.object_name.as_ref().map(|name| format!("Cluster {namespace}{name}"));
+    match (stack.driver, object) {
+        (None, _) => {
+            let named = stack.cluster_name.as_ref().map(|_| format!("stack {} of ", stack.name)).unwrap_or_default();
+            Some(format!("{named}Magnum cluster {}", stack.cluster_uuid.as_ref()?))
+        }
+        (Some(Driver::ClusterApi), object) => object,
+        (Some(Driver::Unknown), _) => None,
+        (Some(driver), Some(object)) => Some(format!("built by {driver} as {object}")),
+        (Some(_), None) => Some("built by Heat".to_owned()),
+    }
+}
+
 /// The last part of a type's name, such as `SoftwareDeployment` or `kubemaster.yaml`.
 pub fn short_type(written: &str) -> &str {
     written.rsplit([':', '/']).next().unwrap_or(written)
@@ -90,6 +108,8 @@ pub fn wait(blocker: &Blocker, now: Time) -> String {
     let ending = blocker.reason.as_deref().map(Ending::of);
     let mut what = if let Some(hook) = &blocker.hook {
         format!("paused by a {hook} hook for {long}")
+    } else if let Some(what) = &blocker.waits_for {
+        format!("waiting {long} for {what}")
     } else if matches!(ending, Some(Ending::Error | Ending::TimedOut)) {
         format!("failed after {long}")
     } else if let Some(signals) = blocker.signals {

@@ -1,4 +1,4 @@
-//! One stack's report, as `explain` prints it.
+//! One stack's or cluster's report, as `explain` prints it.
 
 use super::{BOLD, DIM, Screen, cause, style_of};
 use crate::model::report::{Blocker, Report, Verdict, family_size};
@@ -11,12 +11,12 @@ pub fn report(report: &Report, screen: Screen) -> String {
     let mut out = String::new();
     heading(&mut out, report, screen);
     let stack = &report.stack;
-    let cluster = stack.cluster_uuid.as_ref().map(|uuid| format!("Magnum cluster {uuid}"));
+    let cluster = wording::origin(stack);
     let root = stack.root_id.as_ref().map(|id| format!("nested in root stack {id}"));
     let place = [
-        Some(format!("project {}", stack.project())),
+        Some(format!("project {}", stack.project())).filter(|_| !(stack.is_cluster() && stack.project_id.is_empty())),
         Some(stack.region.to_string()),
-        Some(format!("stack {}", stack.id)),
+        Some(format!("{} {}", stack.noun(), stack.id)),
     ];
     let place: Vec<String> = place.into_iter().flatten().filter(|part| !part.is_empty()).collect();
     for line in [place.join(" · ")].into_iter().chain(root).chain(cluster) {
@@ -83,7 +83,7 @@ pub fn script_output(path: &str, lines: &[Text], screen: Screen) -> String {
 /// The line that stands alone.
 pub(super) fn heading(out: &mut String, report: &Report, screen: Screen) {
     let headline = screen.paint(style_of(report.verdict), &wording::headline(report));
-    screen.wrap(out, "", "  ", &format!("{}  {headline}", screen.paint(BOLD, &report.stack.name)));
+    screen.wrap(out, "", "  ", &format!("{}  {headline}", screen.paint(BOLD, report.stack.known_as())));
 }
 
 #[derive(Default)]
@@ -170,7 +170,7 @@ mod tests {
     fn each_recorded_ending_has_a_golden_text() {
         for name in ["rollback-stalled", "rollback-timed-out", "second-failure", "volume-failed"] {
             let path = format!("{}/tests/fixtures/recordings/{name}.json", env!("CARGO_MANIFEST_DIR"));
-            let observation = recording::load(path.as_ref()).unwrap();
+            let observation = recording::parse(&std::fs::read_to_string(&path).unwrap()).unwrap();
             let judged = judge(&observation, observation.observed_at, Settings::default().rules());
             assert_golden(&format!("tests/golden/recordings/{name}.txt"), &report(&judged, Screen::PLAIN));
         }

@@ -30,7 +30,10 @@ pub fn status(level: &str, reports: &[Report], screen: Screen) -> String {
     for report in &reports[..reports.len() - left_out] {
         out.push('\n');
         heading(&mut out, report, screen);
-        let place = format!("project {} · {}", report.stack.project(), report.stack.id);
+        let stack = &report.stack;
+        let owner = if stack.is_cluster() && stack.project_id.is_empty() { "namespace" } else { "project" };
+        let cluster = if stack.is_cluster() { "cluster " } else { "" };
+        let place = format!("{owner} {} · {cluster}{}", stack.project(), stack.id);
         let cause = report.causes.first().map(|cause| format!("{}: {}", cause.confidence, cause.summary));
         let unread = report
             .unchecked

@@ -28,21 +28,23 @@ pub struct Caches {
     private_cas: Cache<Origin, bool>,
     pub(super) sightings: Mutex<Sightings>,
     engines: Mutex<Option<Engines>>,
+    /// Until then Magnum is not asked whose a stack is.
+    pub(super) magnum_rests_until: Mutex<Option<Instant>>,
     logs: Option<Arc<Mutex<AccessLogs>>>,
 }
 
-pub(super) struct Cache<K, V>(Mutex<HashMap<K, (Instant, V)>>);
+pub struct Cache<K, V>(Mutex<HashMap<K, (Instant, V)>>);
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         Self(Mutex::default())
     }
 
-    pub(super) fn fresh(&self, key: &K) -> Option<V> {
+    pub fn fresh(&self, key: &K) -> Option<V> {
         self.0.lock().get(key).filter(|(expiry, _)| Instant::now() < *expiry).map(|(_, value)| value.clone())
     }
 
-    pub(super) fn keep(&self, key: K, value: V, life: Duration) -> V {
+    pub fn keep(&self, key: K, value: V, life: Duration) -> V {
         let mut entries = self.0.lock();
         if entries.len() == entries.capacity() {
             // An expired name is still the best that we have while Keystone is down.
@@ -65,6 +67,7 @@ impl Caches {
             private_cas: Cache::new(),
             sightings: Mutex::default(),
             engines: Mutex::default(),
+            magnum_rests_until: Mutex::default(),
             logs: (!paths.is_empty()).then(|| Arc::new(Mutex::new(AccessLogs::new(paths)))),
         }
     }

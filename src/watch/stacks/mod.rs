@@ -2,14 +2,15 @@
 
 mod access_log;
 mod assemble;
-mod caches;
-mod console;
+pub(super) mod caches;
+pub(super) mod console;
 mod details;
 mod events;
 pub mod follow;
 mod guests;
 pub mod listing;
 pub mod lookup;
+mod magnum;
 mod nesting;
 mod others;
 mod pauses;

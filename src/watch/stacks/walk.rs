@@ -111,18 +111,20 @@ impl Watcher {
     async fn profile(&self, row: &Listed, same_action: Option<&StackRead>) -> Result<Profile> {
         let project_name = self.project_name(&row.project_id);
         if let Some(read) = same_action {
-            return Ok(Profile { project_name: project_name.await, ..read.observation.stack.clone() });
+            let profile = Profile { project_name: project_name.await, ..read.observation.stack.clone() };
+            return Ok(self.with_magnums_word(profile, row).await);
         }
         let (placed, shown, project_name) =
             tokio::join!(self.placed_profile(row), self.heat().show(&row.stack), project_name);
         let shown = unless_purged(row, shown)?;
-        Ok(Profile {
+        let profile = Profile {
             project_name,
             timeout_mins: shown.timeout_mins,
             cluster_uuid: shown.cluster_uuid,
             parameters: shown.parameters,
             ..placed?
-        })
+        };
+        Ok(self.with_magnums_word(profile, row).await)
     }
 
     /// A verdict can do without it, since a wait's properties show what an alias stands for.

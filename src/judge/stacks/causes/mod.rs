@@ -190,7 +190,7 @@ pub fn openstack(verb: &str, argument: &str) -> String {
     format!("openstack {verb} {guard}{}", shell_word(argument))
 }
 
-fn cause(id: CauseId, confidence: Confidence, summary: String, evidence: Vec<String>, next: String) -> Cause {
+pub fn cause(id: CauseId, confidence: Confidence, summary: String, evidence: Vec<String>, next: String) -> Cause {
     let evidence = evidence.into_iter().map(Text::from).collect();
     Cause { evidence, next: Some(Text::shared(&next)), ..Cause::new(id, confidence, &summary) }
 }
