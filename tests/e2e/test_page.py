@@ -209,6 +209,17 @@ def test_the_bar_shows_progress_and_the_timeline_names_servers(daemon, stacks, v
         expect(page.locator(f"#timeline [title='{path}'] .server")).to_contain_text("master-0")
 
 
+def test_a_long_list_of_what_was_not_checked_is_folded(daemon, stacks, visit):
+    causes(daemon, stacks["deb"])
+    gaps = daemon.report(stacks["deb"].id)["unchecked"]
+    page = visit(f"{daemon.url}/stacks/{stacks['deb'].id}")
+    assert len(gaps) > 3
+    expect(page.locator(".unchecked li:visible")).to_have_count(0)
+    page.get_by_text(f"Not checked ({len(gaps)})").click()
+    wait_refreshes(page)
+    expect(page.locator(".unchecked li:visible")).to_have_text(gaps)
+
+
 def test_a_phones_first_screen_has_the_cause_and_its_command(demo, visit):
     [report] = [r for r in demo.reports() if r["verdict"] == "stalled" and r["stack"]["cluster_uuid"]]
     page = visit(f"{demo.url}/stacks/{report['stack']['id']}", viewport=SHORT_PHONE)

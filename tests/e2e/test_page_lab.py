@@ -1,11 +1,12 @@
 """The page in Chromium, over a real Heat and a real Octavia."""
 
 import re
+import uuid
 
 import pytest
 from playwright.sync_api import expect
 
-from harness.balancers import NO_GRACE, Octavia
+from harness.balancers import NO_GRACE, Cluster, Octavia
 from harness.browser import names
 from harness.lab import only, private_lab
 from resources import one_deployment, ref, resource
@@ -40,16 +41,21 @@ def test_a_stall_is_followed_to_its_completion_and_its_deletion(product, lab, te
     expect(headline).to_have_text(re.compile(r"CREATE completed after .* \(\d{4}-\d\d-\d\d "))
 
 
+@pytest.fixture(scope="module")
+def octavia(balancer_servers):
+    with private_lab() as cloud:
+        yield Octavia(balancer_servers, cloud)
+
+
+@pytest.fixture
+def owner(octavia):
+    with octavia.cloud.user() as user:
+        yield user
+
+
 @pytest.mark.full
 @pytest.mark.needs("lab")
-def test_a_member_that_is_deleted_behind_heats_back_comes_and_goes(product, balancer_servers, visit):
-    with private_lab() as cloud:
-        octavia = Octavia(balancer_servers, cloud)
-        with cloud.user() as owner:
-            check_a_lost_member(product, octavia, owner, visit)
-
-
-def check_a_lost_member(product, octavia, owner, visit):
+def test_a_member_that_is_deleted_behind_heats_back_comes_and_goes(product, octavia, owner, visit):
     tcp = {"protocol": "TCP"}
     template = {
         "lb": resource("OS::Octavia::LoadBalancer", name="shop", vip_subnet=octavia.cloud.network()["subnet"]),
@@ -68,3 +74,18 @@ def check_a_lost_member(product, octavia, owner, visit):
     expect(page.locator(".command code")).to_have_text(f"openstack loadbalancer member list {pool}")
     octavia.add_member(pool, "192.168.7.1", 8080)
     expect(page.locator(".empty h2")).to_have_text("No findings")
+
+
+@pytest.mark.full
+@pytest.mark.needs("lab")
+def test_a_finding_with_no_cause_gives_a_command_with_the_pools_id(product, kube, octavia, visit):
+    balancer, pools = octavia.balancer("kubeapi", 6443)
+    spec = {"controlPlaneEndpoint": {"host": "10.0.0.5", "port": 6443}, "apiServerLoadBalancer": {}}
+    status = {"ready": True, "apiServerLoadBalancer": {"id": balancer, "name": "kubeapi"}}
+    Cluster(kube.serve("v1beta1"), "OpenStack", "demo", spec, status).machine("cp-0", str(uuid.uuid4()), "10.0.0.10")
+    settings = {"poll": POLL, "balancers": {"kubeconfig": kube.kubeconfig, "interval": "1s"}}
+    page = visit(product.daemon(env=octavia.cloud.env | NO_GRACE, settings=settings).url)
+    page.get_by_role("link", name="See the load balancers").click()
+    expect(page.locator(".finding")).to_contain_text("cp-0 is not in pool kubeapi-6443")
+    expect(page.locator(".cause")).to_have_count(0)
+    expect(page.locator(".command code")).to_have_text(f"openstack loadbalancer member list {pools[6443]}")

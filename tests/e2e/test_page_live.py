@@ -1,6 +1,7 @@
 """The page in Chromium, while the cloud or the daemon changes under it."""
 
 import base64
+import contextlib
 import json
 import re
 
@@ -12,6 +13,7 @@ from harness.product import eventually, free_port
 from harness.sim import MINUTE, faults, shapes
 from harness.sim.stacks import Resource
 from harness.sim_fixtures import LEAF, stalled_stack
+from test_preflight import BOTH, REFERENCE, Templates, hand_guests
 
 
 def test_a_refresh_keeps_the_readers_place(sim, watch_sim, visit):
@@ -239,6 +241,40 @@ def test_a_refresh_of_two_hundred_workers_is_small(sim, watch_sim, visit):
     assert "Content-Encoding" not in daemon.get(f"/stacks/{stack.id}").headers
 
 
+def test_a_faulty_public_template_is_on_the_front_page_until_it_is_mended(sim, watch_sim, visit):
+    with contextlib.closing(Templates(sim)) as templates:
+        stock = templates.add("<i>stock</i>")
+        page = visit(watch_sim(env=hand_guests(sim, REFERENCE)).url)
+        expect(page.locator("main .banner")).to_contain_text("1 public Magnum template")
+        expect(page.locator("#templates article h3")).to_have_text("<i>stock</i>")
+        expect(page.locator("#templates .concerns")).to_have_text(BOTH)
+        expect(page.locator("#templates .fix")).to_contain_text(["a resolver that knows", "a range that does not"])
+        stock |= {"dns_nameserver": "10.0.0.2", "labels": {"fixed_subnet_cidr": "192.168.7.0/24"}}
+        expect(page.locator("#templates article, main .banner")).to_have_count(0)
+        expect(page.locator("#templates")).to_contain_text("Checked 1 template")
+        assert "canary-" not in page.content()
+
+
+def test_the_weeks_totals_hold_quick_failures_and_lead_to_their_incidents(sim, watch_sim, visit):
+    doomed = stalled_stack(sim, "doomed", shapes.slow(), project="team-1")
+    stalled_stack(sim, "waiting", shapes.slow(), project="team-10")
+    page = visit(f"{watch_sim().url}/incidents")
+    expect(page.locator(".verdict")).to_have_text(["open", "open"])
+    sim.advance(10 * MINUTE)
+    doomed.time_out()
+    quick = sim.stack("quick", shapes.slow(), project="team-1")
+    quick.fail(reason="Forbidden: Quota exceeded for cores: Requested 8, but already used 20 of 20 cores")
+
+    expect(page.locator("#week h2")).to_have_text("3 incidents in the last 7 days")
+    expect(page.locator("#by-project li")).to_have_text(["2 team-1 · 2 failed", "1 team-10"])
+    expect(page.locator("#warning")).to_contain_text(re.compile(r"1 of 2 failures came after \d+ min.* came quickly"))
+    page.locator("#by-project").get_by_role("link", name="team-1", exact=True).click()
+    expect(page.locator("#week h2")).to_have_text("2 incidents in the last 7 days, with this filter")
+    page.locator("#by-cause").get_by_role("link", name="quota_exceeded").click()
+    expect(names(page)).to_have_text(["quick"])
+    expect(page.locator(".when")).to_contain_text("failed after")
+
+
 def test_the_page_follows_the_listeners_password(sim, watch_sim, visit, tmp_path):
     stack = stalled_stack(sim, shape=shapes.deployments())
     (tmp_path / "password").write_text("canary-page")
@@ -298,7 +334,8 @@ def test_many_stacks_come_a_page_at_a_time_and_the_filter_searches_all(sim, watc
     expect(listed).to_have_text(["needle"])
 
 
-def test_with_only_kubernetes_the_front_page_is_the_balancers_and_never_calls_unread_fine(product, visit, tmp_path):
+@pytest.fixture
+def dead_kubeconfig(tmp_path):
     kubeconfig = {
         "current-context": "down",
         "contexts": [{"name": "down", "context": {"cluster": "down", "user": "down"}}],
@@ -306,7 +343,13 @@ def test_with_only_kubernetes_the_front_page_is_the_balancers_and_never_calls_un
         "users": [{"name": "down", "user": {"token": "canary-token"}}],
     }
     (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
-    page = visit(product.daemon(settings={"balancers": {"kubeconfig": tmp_path / "kubeconfig"}}).url)
+    return tmp_path / "kubeconfig"
+
+
+def test_with_only_kubernetes_the_front_page_is_the_balancers_and_never_calls_unread_fine(
+    product, visit, dead_kubeconfig
+):
+    page = visit(product.daemon(settings={"balancers": {"kubeconfig": dead_kubeconfig}}).url)
     expect(page.locator(".empty h2")).to_have_text("Cannot tell")
     expect(page.locator("#health")).to_contain_text("Blind")
     expect(page.locator("#tabs a")).to_have_text(["Load balancers"])

@@ -71,6 +71,17 @@ fn a_stranger_is_stale_only_once_it_is_old_and_in_a_pool_that_our_machines_fill(
 }
 
 #[test]
+fn a_finding_has_a_command_of_its_own_only_if_no_cause_has_one() {
+    let mut survey = survey(vec![master(0), master(1)], vec![member(1, MemberHealth::Unhealthy)]);
+    survey.clusters[0].balancers[0].pools[0].id = "pool-id".into();
+    let result = judged(&survey);
+    let commands: Vec<_> = result.findings.iter().map(|finding| (finding.id, finding.next.as_deref())).collect();
+    let list = "openstack loadbalancer member list pool-id";
+    assert_eq!(commands, [(FindingId::MemberMissing, Some(list)), (FindingId::MemberUnhealthy, None)]);
+    assert!(text(&result, Screen::PLAIN).contains(&format!("next: {list}")));
+}
+
+#[test]
 fn an_unmonitored_stranger_does_not_count_as_a_healthy_member() {
     let is_dark = |members| judged(&survey(vec![master(0), master(1)], members)).findings[0].no_healthy_member;
     assert!(!is_dark(vec![member(0, MemberHealth::Unknown)]));

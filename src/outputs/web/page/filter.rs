@@ -64,7 +64,7 @@ impl Filter {
                 input #q type="search" name="q" value=(self.q) placeholder=(hint) aria-label=(hint)
                     maxlength=(MAX_CHARS) autocomplete="off" autocapitalize="none" spellcheck="false";
                 @if !self.verdict.is_empty() { input type="hidden" name="verdict" value=(self.verdict); }
-                button { "Filter" }
+                button { @if action.is_some() { "Find" } @else { "Filter" } }
             }
         }
     }

@@ -73,16 +73,12 @@ impl<'a> Found<'a> {
         }
         html! {
             section #found {
-                h2 { @if self.is_guess { "Nothing matches. Did you mean:" } @else { (self.count()) } }
+                h2 { @if self.is_guess { "Nothing matches. Did you mean:" } @else { "Found " (count(self.known.len(), "result")) } }
                 @if !watched.is_empty() { (overview::table(frame, &watched)) }
                 @if !recorded.is_empty() { h3 { "From the record" } (incidents::table(frame, &recorded)) }
                 @if self.known.len() > MAX_LISTED { p.muted { "These are the first " (MAX_LISTED) ". Give more of the name." } }
             }
         }
-    }
-
-    fn count(&self) -> String {
-        format!("Found {}", count(self.known.len(), "result"))
     }
 }
 
@@ -98,7 +94,7 @@ pub fn page(frame: &Frame, given: &str) -> Result<Page, String> {
         return Ok(Page::redirect(frame.stack_link(only.id())));
     }
     let (status, title) = if !found.is_guess {
-        (StatusCode::OK, "Several match".to_owned())
+        (StatusCode::OK, "Search".to_owned())
     } else if health::sees_everything(frame) {
         (StatusCode::NOT_FOUND, format!("No such {} is being watched", frame.noun()))
     } else {

@@ -8,8 +8,8 @@ use maud::{Markup, html};
 use super::address::Address;
 use super::filter::Filter;
 use super::frame::{Frame, Page};
-use super::overview;
 use super::parts::{self, Tone};
+use super::{overview, week, words};
 use crate::model::report::Report;
 use crate::model::wording;
 use crate::outputs::history::{Incident, Outcome};
@@ -20,7 +20,11 @@ pub fn page(frame: &Frame, address: &Address) -> Result<Page, String> {
     let all = frame.incidents.iter().map(|incident| &**incident);
     let has_words = |incident: &&Incident| {
         let outcome = incident.outcome.to_string();
-        words.describe(&incident.report, &outcome, &[("outcome", &outcome)])
+        words.describe(
+            &incident.report,
+            &outcome,
+            &[("outcome", &outcome), ("cause", words::cause_name(incident.cause()))],
+        )
     };
     let matching: Vec<&Incident> = all.filter(has_words).collect();
     let (shown, pages) = filter.page_of(&matching);
@@ -34,6 +38,7 @@ pub fn page(frame: &Frame, address: &Address) -> Result<Page, String> {
         } @else if shown.is_empty() {
             (Filter::no_match(None))
         } @else {
+            (week::section(frame, &matching, !filter.q.trim().is_empty()))
             (table(frame, shown))
             (pages)
         }
@@ -110,6 +115,9 @@ fn row(frame: &Frame, incident: &Incident) -> Markup {
                 p { (parts::clock(noticed, frame.now)) }
                 p.muted {
                     @match (incident.warning_seconds, incident.ended_at) {
+                        (_, Some(end)) if incident.is_quick() => {
+                            "failed after " (wording::span(end.since(report.stack.started_at)))
+                        },
                         (Some(0), _) => "no warning",
                         (Some(seconds), _) => { (wording::span(Duration::from_secs(seconds))) " of warning" },
                         (None, Some(end)) => { "lasted " (wording::span(end.since(noticed))) },

@@ -16,6 +16,7 @@ mod shown;
 mod stack;
 mod summary;
 mod templates;
+mod week;
 mod words;
 
 use axum::Router;

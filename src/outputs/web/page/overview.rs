@@ -14,7 +14,7 @@ use crate::model::report::{Report, Verdict};
 use crate::model::snapshot::Entry;
 use crate::model::wording;
 
-pub const FILTER_HINT: &str = "Name, project, server, cause, or pasted log";
+pub const FILTER_HINT: &str = "Name, id, project, or a pasted log";
 
 pub fn page(frame: &Frame, address: &Address) -> Result<Page, String> {
     if !frame.has_list() {
@@ -23,7 +23,10 @@ pub fn page(frame: &Frame, address: &Address) -> Result<Page, String> {
     let (snapshot, filter) = (&frame.snapshot, Filter::of(address)?);
     let (words, wanted) = (filter.words(), wanted_verdict(&filter)?);
     let mut entries: Vec<&Entry> = snapshot.entries().collect();
-    entries.retain(|entry| words.describe(&entry.report, words::for_verdict(entry.report.verdict), &[]));
+    entries.retain(|Entry { report, .. }| {
+        let cause = words::cause_name(report.causes.first().map(|cause| cause.id));
+        words.describe(report, words::for_verdict(report.verdict), &[("cause", cause)])
+    });
     entries.sort_by_cached_key(|entry| entry.report.rank());
     let is_search = entries.is_empty() && !filter.q.trim().is_empty() && !words.name_a_field();
     let choices = verdict_choices(&entries, &filter, wanted);

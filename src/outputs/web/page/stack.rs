@@ -16,9 +16,10 @@ use crate::text::shell_word;
 
 pub fn page(frame: &Frame, address: &Address) -> Result<Page, String> {
     let given = address.rest();
-    of_id(frame, &given, address)
-        .or_else(|| of_id(frame, &given.to_lowercase(), address))
-        .map_or_else(|| found::page(frame, &given), Ok)
+    match of_id(frame, &given, address).or_else(|| of_id(frame, &given.to_lowercase(), address)) {
+        Some(page) => Ok(page),
+        None => found::page(frame, &given),
+    }
 }
 
 fn of_id(frame: &Frame, id: &str, address: &Address) -> Option<Page> {
@@ -43,7 +44,8 @@ fn of_id(frame: &Frame, id: &str, address: &Address) -> Option<Page> {
                 (summary::details(&shown))
             }
         }
-        @if let Some(entry) = entry { (live(frame, entry)) }
+        @if let Some(entry) = entry { (timeline_of(entry)) }
+        (elsewhere(&shown))
         @if !ended.is_empty() {
             section #past { h2 { "Incidents of this " (shown.report.stack.noun()) } (incidents::table(frame, &ended)) }
         }
@@ -75,15 +77,20 @@ fn from_the_record(shown: &Shown) -> Markup {
     parts::banner(Tone::Quiet, words)
 }
 
-fn live(frame: &Frame, entry: &Entry) -> Markup {
-    let report = &*entry.report;
-    let timeline = entry.observation.as_ref().map(|observation| timeline::lay_out(observation, report));
-    let json = frame.stack_link(&report.stack.id).replacen("stacks/", "api/v1/stacks/", 1);
+fn timeline_of(entry: &Entry) -> Markup {
+    let timeline = entry.observation.as_ref().map(|observation| timeline::lay_out(observation, &entry.report));
     html! {
         @if let Some(timeline) = timeline.filter(|timeline| !timeline.rows.is_empty()) { (chart::section(&timeline)) }
+    }
+}
+
+fn elsewhere(shown: &Shown) -> Markup {
+    let id = &shown.report.stack.id;
+    let json = shown.frame.stack_link(id).replacen("stacks/", "api/v1/stacks/", 1);
+    html! {
         section #elsewhere {
-            (parts::command("In a terminal", &format!("heat-watchdog explain {}", shell_word(&report.stack.id))))
-            a href=(json) { "This report as JSON" }
+            (parts::command("In a terminal", &format!("heat-watchdog explain {}", shell_word(id))))
+            @if shown.record.is_none() { a href=(json) { "This report as JSON" } }
         }
     }
 }

@@ -62,7 +62,7 @@ fn ending(shown: &Shown, incident: &Incident) -> Markup {
         Outcome::Abandoned => format!("was {was}, and then counted as abandoned"),
         Outcome::Excluded => format!("was {was}, and then the settings excluded it"),
         Outcome::Open => format!("was {was} when it was last seen"),
-        _ => format!("was {was}, and then ended unseen or was no longer watched"),
+        Outcome::Gone => format!("was {was}, and then ended unseen"),
     };
     html! { (stack.action) " " (words) " (" (shown.clock(end)) ")" }
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use crate::model::cause::CauseId;
 use crate::model::report::{Report, Verdict};
 
 /// A word such as `project:team-a` asks for exactly that value.
 const FIELDS: [&str; 3] = ["project", "cause", "outcome"];
-/// As the value of `cause:`.
-pub const NO_CAUSE: &str = "none";
 /// The shortest start of an id that is taken for one.
 const LEAST_ID_CHARS: usize = 4;
 
@@ -37,7 +36,7 @@ impl Words {
         })
     }
 
-    /// `states` are the words for the row's verdict or outcome.
+    /// `states` are the words for the row's verdict or outcome. `fields` need not have its project.
     pub fn describe(&self, report: &Report, states: &str, fields: &[(&str, &str)]) -> bool {
         let stack = &report.stack;
         let optional =
@@ -51,8 +50,7 @@ impl Words {
         let texts = own.chain(optional.into_iter().flatten()).chain(blockers).map(|text| text.as_str());
         let causes = report.causes.iter().flat_map(|cause| [cause.id.into(), cause.summary.as_str()]);
         let (id, name) = project_of(report);
-        let cause = report.causes.first().map_or(NO_CAUSE, |cause| cause.id.into());
-        let fields = [fields, &[("project", id), ("project", name), ("cause", cause)]].concat();
+        let fields = [fields, &[("project", id), ("project", name)]].concat();
         self.are_in(&fields, texts.chain(causes).chain([states, stack.action.into()]))
     }
 }
@@ -68,6 +66,11 @@ pub fn project_of(report: &Report) -> (&str, &str) {
         Some(namespace) if stack.project_id.is_empty() => (namespace, namespace),
         _ => (&stack.project_id, stack.project()),
     }
+}
+
+/// As the value of `cause:`.
+pub fn cause_name(cause: Option<CauseId>) -> &'static str {
+    cause.map_or("none", Into::into)
 }
 
 /// The word that keeps exactly this project.
