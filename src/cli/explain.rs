@@ -15,12 +15,10 @@ use crate::model::cluster::Cluster;
 use crate::model::observation::Observation;
 use crate::model::observation::recording::{self, Recorded};
 use crate::model::report::{Kind, Report};
-use crate::model::search::Query;
 use crate::model::tenant::TenantReport;
 use crate::outputs::{guest_check, terminal};
 use crate::settings::Settings;
-use crate::text::{Text, is_uuid};
-use crate::watch::stacks::lookup::Found;
+use crate::text::Text;
 use crate::watch::stacks::{Depth, Watcher};
 
 #[derive(clap::Args)]
@@ -63,16 +61,15 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     let query = find::query(args.stack.as_deref())?;
     let history = super::history_if_any(&settings);
     let settings = Arc::new(settings);
-    if !settings.cloud.is_configured() && settings.management().is_some() {
-        return match clusters::find(&query, None, &settings).await? {
+    if find::has_only_kubernetes(&settings) {
+        return match find::exactly(&query, None, &settings).await? {
             Meant::Cluster(cluster) => explain_cluster(&cluster, &args, &settings, format),
-            Meant::Nothing(Some(doubt)) => bail!(doubt),
-            _ => bail!("found no such Cluster, and stacks cannot be searched without an OpenStack credential"),
+            _ => bail!(find::NO_SUCH_CLUSTER),
         };
     }
     let mut watcher = super::watcher(settings.clone())?;
     watcher.reads_traffic_twice = !args.guest_check;
-    let (found, engines) = tokio::join!(stacks_or_cluster(&watcher, &query), watcher.engines(None));
+    let (found, engines) = tokio::join!(find::exactly(&query, Some(&watcher), &settings), watcher.engines(None));
     if let Err(error) = engines {
         tracing::debug!("the engines go unchecked: {error}");
     }
@@ -87,7 +84,8 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         }
     };
     // Only a search that could have found the stack shows that it is gone.
-    let sees_all = !rows.is_empty() || watcher.settings.cloud.single_project || watcher.sees_all().await?;
+    let sees_all =
+        !rows.is_empty() || watcher.settings.cloud.single_project || find::or_no_heat(watcher.sees_all().await, true)?;
     let mut given = query.name.iter().chain(&query.ids).chain(&query.logged_names);
     if sees_all
         && rows.iter().all(|row| row.deleted_at.is_some())
@@ -104,7 +102,11 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         return print(&report);
     }
     if rows.is_empty() {
-        rows = find::guessed_rows(&watcher, &query, sees_all).await?;
+        rows = match find::loosely(&watcher, &query, sees_all).await? {
+            Meant::Cluster(cluster) => return explain_cluster(&cluster, &args, &settings, format),
+            Meant::Stacks(rows) if !rows.is_empty() => rows,
+            _ => bail!("it was deleted while it was being read"),
+        };
     }
     let depth = if args.save.is_some() { Depth::Timeline } else { Depth::Evidence };
     let mut all: Vec<(Report, Observation, &Listed)> = Vec::new();
@@ -139,40 +141,6 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
         ));
     }
     Ok(0)
-}
-
-/// What has that very name or id. A stack comes first, so that no tenant's cluster can hide one.
-async fn stacks_or_cluster(watcher: &Watcher, query: &Query) -> Result<Meant> {
-    let among_clusters = || clusters::find(query, Some(watcher), &watcher.settings);
-    // Heat is searched stack by stack for a UUID that is none of its own, which Magnum can spare it.
-    if let Some(id) = query.name.as_ref().filter(|name| is_uuid(name)) {
-        match watcher.heat().stack_by_id(&id.to_lowercase()).await {
-            Ok(Some(row)) => {
-                return find::rows(watcher, query, watcher.operations_of(&row).await?).await.map(Meant::Stacks);
-            }
-            missing => {
-                let meant = among_clusters().await?;
-                if !matches!(meant, Meant::Nothing(_)) {
-                    return Ok(meant);
-                }
-                missing?;
-                let rows = find::rows(watcher, query, watcher.search(query).await?).await?;
-                return Ok(if rows.is_empty() { meant } else { Meant::Stacks(rows) });
-            }
-        }
-    }
-    match watcher.search(query).await {
-        Ok(found @ (Found::Nothing | Found::GaveUp)) => match among_clusters().await? {
-            nothing @ Meant::Nothing(_) => find::rows(watcher, query, found).await.map(|_| nothing),
-            meant => Ok(meant),
-        },
-        Ok(found) => find::rows(watcher, query, found).await.map(Meant::Stacks),
-        // A Heat that is down, or gone for good, does not keep a cluster from being explained.
-        Err(error) => match among_clusters().await? {
-            cluster @ Meant::Cluster(_) => Ok(cluster),
-            _ => Err(error.into()),
-        },
-    }
 }
 
 fn explain_cluster(cluster: &Cluster, args: &Args, settings: &Settings, format: Format) -> Result<u8> {

@@ -14,10 +14,10 @@ use crate::time::Time;
 
 /// The starts of the commands that a member of the project may run, after `openstack`.
 #[rustfmt::skip]
-const MEMBERS_COMMANDS: [&str; 17] = [
+const MEMBERS_COMMANDS: [&str; 18] = [
     "stack ", "software deployment list ", "server show ", "server event list ", "console log show ", "volume show ",
     "subnet show ", "router show ", "port show ", "port list ", "security group rule list ", "loadbalancer ",
-    "image list ", "image show ", "quota show ", "coe cluster show ", "coe nodegroup ",
+    "image list ", "image show ", "quota show ", "coe cluster show ", "coe nodegroup ", "server volume list ",
 ];
 const OPERATORS_FIX: &str = "The cloud's operator has to mend this.";
 
@@ -112,6 +112,8 @@ fn told(id: CauseId) -> Told {
         CallbackUnresolvable | CallbackInsideGuestSubnet | NoRouteOut | GuestTrafficBlocked => Told::Everything,
         AgentNeverCalled | AgentIdle | GuestStillDownloading | QueuedBehind | ScriptRunning => Told::Everything,
         SignalsPartial | HookWaiting | EarlierActionRunning | TimeoutTooShort => Told::Everything,
+        CredentialRevoked | CloudObjectInUse | DrainBlocked | VolumeNotDetached => Told::Everything,
+        MachineReplacedRepeatedly | AddonNotReady => Told::Everything,
         NoValidHost | SignalRefused | ServiceSlow | CallbackLoopback | CallbackInternalEndpoint => Told::Summary,
         CallbackServiceDown | CallbackTls => Told::Summary,
         _ => Told::Nothing,
@@ -145,7 +147,7 @@ impl From<&Report> for TenantReport {
             deadline: stack.deadline,
         };
         let mut causes: Vec<TenantCause> = Vec::new();
-        for cause in report.causes.iter().map(|cause| tenant_cause(cause, &hosts)) {
+        for cause in report.causes.iter().map(|cause| tenant_cause(cause, report, &hosts)) {
             if causes.iter().all(|known| known.id != cause.id) {
                 causes.push(cause);
             }
@@ -191,7 +193,7 @@ fn tenant_blocker(blocker: &Blocker, report: &Report, hosts: &Hosts) -> TenantBl
     }
 }
 
-fn tenant_cause(cause: &Cause, hosts: &Hosts) -> TenantCause {
+fn tenant_cause(cause: &Cause, report: &Report, hosts: &Hosts) -> TenantCause {
     let told = told(cause.id);
     let summary_only = TenantCause {
         id: cause.id.into(),
@@ -206,13 +208,16 @@ fn tenant_cause(cause: &Cause, hosts: &Hosts) -> TenantCause {
     let shown = |line: &Text| if is_about_address { line.clone() } else { hosts.hide_in(line) };
     match told {
         Told::Everything => {
-            let evidence = cause.evidence.iter().map(shown).collect();
+            // A cluster's evidence quotes the operator's management cluster.
+            let evidence = cause.evidence.iter().filter(|_| !report.stack.is_cluster()).map(shown).collect();
             TenantCause { evidence, fix: wording::fix(cause.id), ..summary_only }
         }
         Told::Summary => summary_only,
-        Told::Nothing => {
-            TenantCause { id: "cloud_fault", summary: "The fault lies in the cloud itself.".into(), ..summary_only }
-        }
+        Told::Nothing => TenantCause {
+            id: "cloud_fault",
+            summary: "The cause shows only on the operator's side of the cloud.".into(),
+            ..summary_only
+        },
     }
 }
 
@@ -227,7 +232,8 @@ fn steps(report: &Report) -> Vec<NextStep> {
     let mut steps: Vec<NextStep> =
         report.next.iter().filter(|step| is_members(step) && !is_of_hidden_cause(step)).cloned().collect();
     let stack = &report.stack;
-    if steps.is_empty() && !report.next.is_empty() {
+    let is_in_openstack = !stack.is_cluster() || stack.cluster_uuid.is_some();
+    if steps.is_empty() && !report.next.is_empty() && is_in_openstack {
         let (command, why) = if stack.is_cluster() {
             (shell_command(&["openstack", "coe", "cluster", "show", &stack.id]), "Shows what Magnum knows of it.")
         } else {

@@ -1,19 +1,20 @@
 //! `wait`: follows a stack or a cluster to its end, for a pipeline.
 
+mod cluster;
 mod followed;
 mod outcome;
+mod stack;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use self::followed::{Followed, Sources};
-use self::outcome::{COMPLETED, FAILED, FailOn, GAVE_UP, Outcome};
-use super::Format;
+use self::followed::Followed;
+use self::outcome::{Ending, FailOn};
+use super::{Format, explain};
 use crate::cloud::{self, Fault};
-use crate::model::report::Report;
 use crate::model::search::Query;
 use crate::model::wording::span;
 use crate::outputs::terminal::{self, Progress};
@@ -43,11 +44,9 @@ pub struct Args {
 
 struct Wait {
     args: Args,
-    query: Query,
-    sources: Sources,
-    /// Empty until they have been found.
-    followed: Vec<Followed>,
+    followed: Followed,
     progress: Progress,
+    /// Those that succeeded.
     polls: u32,
     /// Since when the cloud cannot be read, and why.
     outage: Option<(Instant, String)>,
@@ -55,12 +54,18 @@ struct Wait {
 
 pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
     let query = Query::parse(&args.stack).map_err(Error::msg)?;
-    let (sources, progress) = (Sources::new(Arc::new(settings))?, Progress::on_stderr());
-    let mut wait = Wait { args, query, sources, followed: Vec::new(), progress, polls: 0, outage: None };
-    let ended = wait.until_the_end().await;
+    let (followed, progress) = (Followed::new(query, Arc::new(settings))?, Progress::on_stderr());
+    let mut wait = Wait { args, followed, progress, polls: 0, outage: None };
+    let ending = wait.until_the_end().await;
     wait.progress.clear();
-    let (at, outcome) = ended?;
-    wait.followed.swap_remove(at).explain(&wait.sources, format).await?;
+    let Ending { outcome, report, observation } = ending?;
+    match (report, observation.zip(wait.followed.watcher)) {
+        (Some(report), Some((observation, watcher))) => {
+            explain::print_with_script_output(&watcher, report, &observation, format).await?;
+        }
+        (Some(report), None) => format.print(&report, |screen| terminal::report(&report, screen))?,
+        (None, _) => {}
+    }
     if let Some(why) = &outcome.why {
         terminal::remark(why);
     }
@@ -68,26 +73,29 @@ pub async fn run(args: Args, settings: Settings, format: Format) -> Result<u8> {
 }
 
 impl Wait {
-    /// Also returns which of the followed decided it.
-    async fn until_the_end(&mut self) -> Result<(usize, Outcome)> {
-        let (began, interval) = (Instant::now(), self.sources.watcher.settings.poll.interval.0);
-        let limit = self.args.timeout.map(|timeout| began + timeout.0);
+    async fn until_the_end(&mut self) -> Result<Ending> {
+        let interval = self.followed.settings.poll.interval.0;
+        let limit = self.args.timeout.map(|timeout| Instant::now() + timeout.0);
         let mut pause = FIRST_PAUSE.min(interval);
         loop {
+            let poll = self.followed.poll(self.polls == 1);
             let polled = match limit {
-                Some(limit) => timeout_at(limit + LAST_LOOK, self.poll()).await.unwrap_or_else(|_| {
+                Some(limit) => timeout_at(limit + LAST_LOOK, poll).await.unwrap_or_else(|_| {
                     Err(cloud::Error::new(Fault::Timeout, "the cloud did not answer in time").into())
                 }),
-                None => self.poll().await,
+                None => poll.await,
             };
             self.take(polled)?;
             self.show();
             let is_time_up = limit.is_some_and(|limit| Instant::now() >= limit);
             // Heat may not have begun what was asked of it a moment ago, so one look at a stack at rest is not enough.
-            if let Some(ended) = self.outcome().filter(|_| self.polls > 1 || is_time_up) {
-                return Ok(ended);
+            let may_end = self.outage.is_none() && (self.polls > 1 || is_time_up);
+            if let Some(ending) = self.followed.ending(self.args.fail_on).filter(|_| may_end) {
+                return Ok(ending);
             } else if is_time_up {
-                return self.give_up(began.elapsed());
+                let why = self.outage.as_ref().map_or("it has not been read", |(_, why)| why);
+                let ending = self.followed.given_up().filter(|_| may_end);
+                return ending.with_context(|| format!("cannot tell, and --timeout has run out: {why}"));
             }
             let next = limit.into_iter().fold(Instant::now() + pause, Instant::min);
             while Instant::now() < next {
@@ -98,28 +106,17 @@ impl Wait {
         }
     }
 
-    async fn poll(&mut self) -> Result<()> {
-        if self.followed.is_empty() {
-            self.followed = self.sources.find(&self.query).await?;
-        }
-        for each in &mut self.followed {
-            each.poll(&self.sources, self.polls == 1).await?;
-        }
-        self.polls += 1;
-        Ok(())
-    }
-
     /// Outlives a failed poll, unless it is the first and waiting will not mend it.
     fn take(&mut self, polled: Result<()>) -> Result<()> {
         let Err(error) = polled else {
-            self.outage = None;
+            (self.outage, self.polls) = (None, self.polls + 1);
             return Ok(());
         };
         let may_pass = error.downcast_ref::<cloud::Error>().is_some_and(|it| it.is_outage() && it.fault != Fault::Tls);
         if self.polls == 0 && !may_pass {
             return Err(error);
         }
-        let patience = self.sources.watcher.settings.poll.max_lag.0;
+        let patience = self.followed.settings.poll.max_lag.0;
         let since = self.outage.as_ref().map_or_else(Instant::now, |(since, _)| *since);
         if since.elapsed() >= patience {
             bail!("cannot tell, after trying for {} (poll.max_lag): {error:#}", span(patience));
@@ -129,31 +126,8 @@ impl Wait {
     }
 
     fn show(&mut self) {
-        let reports: Vec<Report> = self.followed.iter().filter_map(Followed::report).cloned().collect();
-        let patience = span(self.sources.watcher.settings.poll.max_lag.0);
+        let patience = span(self.followed.settings.poll.max_lag.0);
         let trouble = self.outage.as_ref().map(|(_, why)| format!("{why}; trying again for up to {patience}"));
-        self.progress.show(&reports, trouble.as_deref(), self.sources.watcher.now());
-    }
-
-    /// One that has not completed decides at once. Otherwise all must have completed.
-    fn outcome(&self) -> Option<(usize, Outcome)> {
-        if self.outage.is_some() {
-            return None;
-        }
-        let outcomes: Vec<Option<Outcome>> = self.followed.iter().map(|it| it.outcome(self.args.fail_on)).collect();
-        let have_all_ended = outcomes.iter().all(Option::is_some);
-        let ended = outcomes.into_iter().enumerate().filter_map(|(at, outcome)| Some((at, outcome?)));
-        let worst = ended.max_by_key(|(_, outcome)| outcome.status);
-        worst.filter(|(_, outcome)| have_all_ended || outcome.status != COMPLETED)
-    }
-
-    fn give_up(&self, waited: Duration) -> Result<(usize, Outcome)> {
-        if let Some((_, why)) = &self.outage {
-            bail!("cannot tell, and --timeout has run out: {why}");
-        }
-        let running = self.followed.iter().enumerate().filter(|(_, it)| it.outcome(None).is_none());
-        let at = running.min_by_key(|(_, it)| it.report().map(Report::rank)).map_or(0, |(at, _)| at);
-        let status = if self.followed[at].is_lost() { FAILED } else { GAVE_UP };
-        Ok((at, Outcome { status, why: Some(format!("Gave up after {}, as --timeout asks.", span(waited))) }))
+        self.progress.show(&self.followed.reports(), trouble.as_deref(), self.followed.now());
     }
 }

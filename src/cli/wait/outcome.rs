@@ -1,7 +1,10 @@
 //! When `wait` ends, and with which exit status.
 
+use std::sync::Arc;
+
 use clap::ValueEnum;
 
+use crate::model::observation::Observation;
 use crate::model::report::{Report, Verdict};
 use crate::model::status::Action;
 use crate::model::wording;
@@ -30,6 +33,25 @@ pub struct Outcome {
     pub status: u8,
     /// Set where the report alone does not show why the wait has ended.
     pub why: Option<String>,
+}
+
+/// An outcome, with what explains it.
+pub struct Ending {
+    pub outcome: Outcome,
+    pub report: Option<Report>,
+    /// Only for a stack.
+    pub observation: Option<Arc<Observation>>,
+}
+
+impl Outcome {
+    pub fn gone(was_meant: bool) -> Self {
+        let why = Some("It has been deleted, and the cloud has no record of it any more.".to_owned());
+        Self { status: if was_meant { COMPLETED } else { FAILED }, why }
+    }
+
+    pub fn given_up(is_lost: bool) -> Self {
+        Self { status: if is_lost { FAILED } else { GAVE_UP }, why: Some("Gave up, as --timeout asks.".to_owned()) }
+    }
 }
 
 impl Awaited {
@@ -70,7 +92,7 @@ impl Awaited {
         } else if verdict == Verdict::Completed {
             ended(COMPLETED, None)
         } else if is_past_deadline {
-            ended(FAILED, Some("It is past its deadline, and nothing is going to end it.".to_owned()))
+            ended(FAILED, Some("It is past its deadline, and has not ended.".to_owned()))
         } else if is_enough {
             let why = format!("Gave up, as --fail-on asks: it is {}.", wording::verdict(verdict));
             ended(if is_lost { FAILED } else { GAVE_UP }, Some(why))
@@ -84,7 +106,6 @@ impl Awaited {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::observation::Observation;
     use crate::model::status::Status;
     use crate::testing::scenes::{self, at};
 

@@ -58,7 +58,7 @@ impl Progress {
         }
         let states: Vec<String> = reports.iter().map(state).collect();
         for (report, _) in reports.iter().zip(&states).filter(|(_, state)| !self.states.contains(state)) {
-            let headline = format!("{} {}", report.stack.name, wording::headline(report));
+            let headline = format!("{} {}", report.stack.known_as(), wording::headline(report));
             say(&[vec![headline], details(report)].concat().join("; "));
         }
         self.states = states;

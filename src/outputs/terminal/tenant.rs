@@ -12,7 +12,12 @@ const SCREEN: Screen = Screen::PLAIN;
 pub fn for_tenant(report: &TenantReport) -> String {
     let mut out = String::new();
     let (noun, details) = report.subject.parts();
-    SCREEN.wrap(&mut out, "", "  ", &format!("{}: {}", details.name, report.summary));
+    SCREEN.wrap(
+        &mut out,
+        "",
+        "  ",
+        &format!("{}: {}", details.cluster_name.as_ref().unwrap_or(&details.name), report.summary),
+    );
     let as_of = report.observed_at.format("%Y-%m-%d %H:%M UTC");
     SCREEN.wrap(&mut out, "", "  ", &format!("({noun} {}, as of {as_of})", details.id));
     out.push('\n');

@@ -5,7 +5,7 @@ use super::{Watcher, each};
 use crate::cloud::heat::Listed;
 use crate::cloud::{Result, if_found};
 use crate::model::status::Status;
-use crate::text::{self, Text};
+use crate::text::Text;
 
 const MAX_NAMESAKES: usize = 100;
 /// A cluster's UUID is only in its stacks' parameters, which cost a request for each stack.
@@ -26,12 +26,7 @@ pub enum Found {
 }
 
 impl Watcher {
-    pub async fn find(&self, given: &str) -> Result<Found> {
-        let given = given.trim();
-        let is_uuid = text::is_uuid(given);
-        if is_uuid && let Some(row) = self.heat().stack_by_id(&given.to_lowercase()).await? {
-            return self.operations_of(&row).await;
-        }
+    pub(super) async fn by_name(&self, given: &str) -> Result<Found> {
         // Reports name a nested stack by its root and its path, and no stack's own name has a slash.
         let given = given.split('/').next().unwrap_or(given);
         let mut named = self.heat().first_stacks(&[("name", given), ("show_nested", "true")], MAX_NAMESAKES).await?;
@@ -40,7 +35,6 @@ impl Watcher {
             named.retain(|row| row.stack.name == given);
         }
         match named.len() {
-            0 if is_uuid => self.by_other_ids(&[given.to_lowercase().into()]).await,
             0 => Ok(Found::Nothing),
             1 => self.operations_of(&named[0]).await,
             _ => Ok(Found::Namesakes(named)),
@@ -62,7 +56,13 @@ impl Watcher {
     }
 
     /// For ids that no stack has: those of servers, of Magnum's clusters and of resources, the cheapest search first.
-    pub(super) async fn by_other_ids(&self, ids: &[Text]) -> Result<Found> {
+    pub async fn by_other_ids(&self, ids: &[Text]) -> Result<Found> {
+        // A stack may have a UUID for its name.
+        if let [id] = ids
+            && let found @ (Found::Stack(_) | Found::Several(_) | Found::Namesakes(_)) = self.by_name(id).await?
+        {
+            return Ok(found);
+        }
         let servers = self.servers_among(ids).await;
         let holders = self.holders_of_servers(&servers).await?;
         if !holders.is_empty() {

@@ -9,7 +9,7 @@ use crate::cloud::nova::{self, Owned};
 use crate::cloud::{Fault, Result, if_found};
 use crate::model::search::{MAX_PICKED, Query, Subject};
 use crate::model::status::Status;
-use crate::text::Text;
+use crate::text::{Text, is_uuid};
 
 /// Heat cannot look a resource up by its id, so each stack that might hold it costs a list of its resources.
 pub const MAX_OPENED: usize = 50;
@@ -28,12 +28,12 @@ pub struct Guess {
 }
 
 impl Watcher {
-    /// By a whole name or id, or by those in a pasted text.
+    /// By a stack's own name or id, or by those in a pasted text. It takes few requests.
     pub async fn search(&self, query: &Query) -> Result<Found> {
-        if let Some(name) = &query.name {
-            let found = self.find(name).await?;
+        if let Some(name) = query.name.as_ref().filter(|name| !is_uuid(name)) {
+            let found = self.by_name(name).await?;
             // What is left is a word with an id in it, such as a link.
-            if !matches!(found, Found::Nothing) || query.ids.iter().all(|id| id.eq_ignore_ascii_case(name)) {
+            if !matches!(found, Found::Nothing) {
                 return Ok(found);
             }
         }
@@ -41,8 +41,8 @@ impl Watcher {
         if rows.is_empty() {
             rows = self.stacks_with("name", &query.logged_names).await?;
         }
-        if rows.is_empty() && !query.ids.is_empty() {
-            return self.by_other_ids(&query.ids).await;
+        if let [only] = &rows[..] {
+            return self.operations_of(only).await;
         }
         let mut operations = Vec::new();
         for row in &rows {
@@ -114,7 +114,7 @@ impl Watcher {
     }
 
     /// Those of these ids that Nova knows as servers.
-    pub(super) async fn servers_among(&self, ids: &[Text]) -> Vec<Owned> {
+    pub async fn servers_among(&self, ids: &[Text]) -> Vec<Owned> {
         let read = async {
             let mut servers = Vec::new();
             for id in ids.iter().take(MAX_SERVERS) {
