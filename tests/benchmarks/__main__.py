@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import budget, field, real_heat, simulated
+from benchmarks import budget, clusters, field, real_heat, simulated
 from harness.product import BINARY, Product
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "field": field.measure,
     "scale": simulated.scale,
     "tenfold": simulated.tenfold,
+    "clusters": clusters.measure,
 }
 
 parser = argparse.ArgumentParser(prog="tests/bench", description=__doc__)

@@ -96,6 +96,8 @@ def read_running_server(user, server_id):
         "ports": user.neutron("GET", f"/ports?device_id={server_id}"),
         "console": user.nova("POST", f"{path}/action", {"os-getConsoleOutput": {"length": 1000}}),
         "end of the console": user.nova("POST", f"{path}/action", {"os-getConsoleOutput": {"length": 2}}),
+        "found by name": user.nova("GET", f"/servers/detail?all_tenants=1&name=%5E{NAME[:-1]}&limit=1"),
+        "not found by name": user.nova("GET", f"/servers/detail?all_tenants=1&name=%5E{NAME[1:]}"),
         "no such server": refusal(user.nova, "/servers"),
     }
 
@@ -190,6 +192,27 @@ def test_compute_services_and_the_default_security_group(real_cloud, standin):
         return {"services": user.nova("GET", "/os-services?binary=nova-compute"), "group": group, "rule": rule}
 
     assert differences(read(standin.admin), read(real_cloud.admin)) == []
+
+
+def test_ports_by_security_group(real_cloud, standin):
+    def read(user):
+        network = make_network(user)["network"]
+        [group] = user.neutron("GET", f"/ports/{user.add('port', network_id=network)}")["port"]["security_groups"]
+        user.add("port", network_id=network, security_groups=[])
+        return {"in the group": user.neutron("GET", f"/ports?network_id={network}&security_groups={group}")}
+
+    assert differences(read(standin.admin), read(real_cloud.admin)) == []
+
+
+def test_images_by_name(real_cloud, standin):
+    def read(cloud):
+        def ids(name):
+            found = cloud.admin.call("GET", f"{cloud.own_endpoints['image']}/v2/images?name={name}")["images"]
+            return [(image["id"], image["status"]) for image in found]
+
+        return ids(IMAGE["name"]), ids("absent")
+
+    assert read(standin) == read(real_cloud) == ([(IMAGE["id"], "active")], [])
 
 
 def test_the_comparison_finds_a_wrong_an_invented_and_a_missing_field():

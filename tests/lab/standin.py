@@ -102,11 +102,12 @@ def shown_server(server, microversion):
 def servers_in_detail(query, microversion):
     """The name is a regular expression. Only `all_tenants` shows a server that a test has given to a project."""
     project = query.get("project_id", query.get("tenant_id", [None]))[0] if "all_tenants" in query else store.PROJECT
-    return [
+    found = [
         shown_server(server, microversion)
         for server in reversed(objects["server"].values())
         if re.search(query.get("name", [""])[0], server["name"]) and project in (None, server["tenant_id"])
     ]
+    return found[: int(query.get("limit", [1000])[0])]
 
 
 def server_part(server, part, body):

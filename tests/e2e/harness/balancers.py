@@ -61,7 +61,8 @@ class Kube:
         self.crds = runpy.run_path(LAB / "crds.py")
         self.folder, port = processes.folder / "kube", free_port()
         self.url, self.version, self.made = f"https://127.0.0.1:{port}", None, []
-        command = [LAB / "start-kube.sh", INSTALLED / "kubernetes", self.folder, port, free_port(), free_port()]
+        self.database_url = f"http://127.0.0.1:{(database_port := free_port())}"
+        command = [LAB / "start-kube.sh", INSTALLED / "kubernetes", self.folder, port, database_port, free_port()]
         wait_until_up(processes.start(command), lambda: self.send("GET", "/readyz").status == 200, "kube-apiserver")
         self.grant(ROOT / "etc/balancers/rbac.yaml")
         self.token = self.token_of("heat-watchdog")
@@ -82,7 +83,7 @@ class Kube:
     def send(self, method, path, body=None, token="admin-token"):
         headers = {"Authorization": f"Bearer {token}"}
         if method == "PATCH":
-            headers["Content-Type"] = "application/merge-patch+json"
+            headers["Content-Type"] = f"application/{'json' if isinstance(body, list) else 'merge'}-patch+json"
         context = ssl.create_default_context(cafile=self.folder / "certs/apiserver.crt")
         return request(self.url + path, method, body, headers, context)
 

@@ -1,18 +1,35 @@
 """A real Magnum with its three drivers, on a lab and a management cluster of its own. Magnum decides every status."""
 
+import contextlib
 import subprocess
 
 import pytest
 
 from cloud import Refused, unique
 from harness.balancers import wait_until_up
+from harness.controllers import Cluster
 from harness.lab import private_lab
 from harness.management import Management
 from harness.product import ROOT, Processes, eventually, free_port, request
 from standin_objects import IMAGES, NODE_FLAVOR
 
 LAB = ROOT / "tests/lab/magnum"
+HEAT_CONF = f"environment_dir = {LAB / 'heat-environment'}"
 MICROVERSION = {"OpenStack-API-Version": "container-infra 1.10"}
+
+
+def add_to_catalog(cloud, url):
+    service = cloud.add("service", name="magnum", type="container-infra")
+    for interface in ("public", "internal"):
+        cloud.add("endpoint", service_id=service, url=url, interface=interface, region_id="RegionOne")
+    cloud.admin.log_in()
+
+
+def boot_servers(cloud, cluster, project_id):
+    """Gives the stand-in for Nova the servers of a cluster's machines, as they are now."""
+    for server_id, changes in cluster.servers().items():
+        cloud.standin("POST", "/compute/v2.1/servers", {"server": {"id": server_id, "name": changes["name"]}})
+        cloud.change("server", server_id, tenant_id=project_id, **changes)
 
 
 class Magnum:
@@ -22,11 +39,8 @@ class Magnum:
         port = free_port()
         self.cloud, self.url = cloud, f"http://127.0.0.1:{port}/v1"
         self.kube = Management(processes, for_magnum=True).serve("v1beta1")
-        self.kube.call("POST", "/api/v1/namespaces", {"metadata": {"name": "magnum-system"}})
-        service = cloud.add("service", name="magnum", type="container-infra")
-        for interface in ("public", "internal"):
-            cloud.add("endpoint", service_id=service, url=self.url, interface=interface, region_id="RegionOne")
-        cloud.admin.log_in()
+        self.kube.ensure_namespace("magnum-system")
+        add_to_catalog(cloud, self.url)
         kubeconfig = self.kube.write_kubeconfig({"token": "admin-token"})
         # magnum-capi-helm does not take the CA's path as relative to the file.
         kubeconfig.write_text(kubeconfig.read_text().replace("certs/", f"{self.kube.folder}/certs/"))
@@ -62,6 +76,25 @@ class Magnum:
         made = self.call("POST", "/clusters", asked | {"keypair": "mykey", "create_timeout": 60} | fields, user)
         return Record(self, driver, user, made["uuid"], asked["name"])
 
+    @contextlib.contextmanager
+    def asleep(self):
+        """The conductor takes requests, but syncs no status and sends no heartbeat."""
+        asleep, sleeps = self.cloud.folder / "magnum-asleep", self.cloud.folder / "magnum-sleeps"
+        sleeps.unlink(missing_ok=True)
+        asleep.touch()
+        try:
+            eventually(sleeps.exists, "the conductor's last sync to end")
+            yield
+        finally:
+            asleep.unlink()
+
+    @contextlib.contextmanager
+    def conductor_down(self):
+        with self.asleep():
+            self.sql("update magnum_service set last_seen_up = last_seen_up - interval 1 hour")
+            yield
+        eventually(lambda: self.conductors() == ["up"], "the conductor's next heartbeat")
+
     def sql(self, statement):
         client = ["mariadb", "--no-defaults", "-S", self.cloud.folder / "db.sock", "-u", "root", "magnum"]
         subprocess.run([*client, "-e", statement], check=True)
@@ -86,6 +119,8 @@ class Record:
         try:
             return self.magnum.call("GET", f"/clusters/{self.id}")
         except Refused as refusal:
+            # Magnum cannot show a record in the moment for which it has no node groups.
+            assert "master_count" not in refusal.body
             if refusal.status != 404:
                 raise
             return {}
@@ -100,8 +135,35 @@ class Record:
 
         eventually(check, f"{self.name} to be {status}")
 
+    def cluster(self, **sizes):
+        """The controllers' part, once the driver has written its own."""
+        kube = self.magnum.kube
+        cluster = Cluster(self.stack_id, self.namespace, "v1beta1", self.driver, self.id, **sizes)
+        # The last of the objects that each driver writes.
+        kind, name = (
+            ("HelmRelease", f"{self.stack_id}-cni-calico") if self.driver == "helm" else ("Cluster", self.stack_id)
+        )
+        eventually(lambda: kube.send("GET", f"{kube.path(kind, self.namespace)}/{name}").status == 200, f"the {kind}")
+        if self.driver == "helm":
+            release = f"/api/v1/namespaces/{self.namespace}/secrets?labelSelector=name={self.stack_id},status=deployed"
+            eventually(lambda: kube.call("GET", release)["items"], "helm to end")
+        return cluster
+
+    def age(self, minutes):
+        """Moves the times of the record and of its node groups back."""
+        earlier = ", ".join(f"{at} = {at} - interval {minutes} minute" for at in ("created_at", "updated_at"))
+        self.magnum.sql(f"update cluster set {earlier} where uuid = '{self.id}'")
+        self.magnum.sql(f"update nodegroup set {earlier} where cluster_id = '{self.id}'")
+
     def resize(self, workers):
         self.magnum.call("POST", f"/clusters/{self.id}/actions/resize", {"node_count": workers}, self.owner)
+
+    def workers_wanted(self, cluster):
+        """As the driver has told Cluster API."""
+        if self.driver == "helm":
+            return self.magnum.kube.read(cluster, "MachineDeployment", cluster.deployment_name)["spec"]["replicas"]
+        topology = self.magnum.kube.read(cluster, "Cluster", cluster.name)["spec"]["topology"]
+        return topology["workers"]["machineDeployments"][0]["replicas"]
 
     def delete(self):
         self.magnum.call("DELETE", f"/clusters/{self.id}", user=self.owner)
@@ -110,7 +172,7 @@ class Record:
 @pytest.fixture(scope="module")
 def magnum(tmp_path_factory):
     with (
-        private_lab(heat_conf=f"environment_dir = {LAB / 'heat-environment'}") as cloud,
+        private_lab(heat_conf=HEAT_CONF) as cloud,
         Processes(tmp_path_factory.mktemp("magnum")) as processes,
     ):
         yield Magnum(processes, cloud)

@@ -52,8 +52,13 @@ def definition(kind, version, any_spec=False):
                 node["type"] = "array"
                 node = node.setdefault("items", {"type": "object"})
         node["type"] = type_
+        # A field that is listed as an object is a map, with keys of any name.
+        if type_ in ("any", "object"):
+            node["x-kubernetes-preserve-unknown-fields"] = True
+        if type_ == "any":
+            del node["type"]
     if any_spec:
-        schema = ANYTHING
+        schema.setdefault("properties", {})["spec"] = ANYTHING
     return {
         "metadata": {"name": f"{plural(kind)}.{group_of(kind)}"},
         "spec": {
@@ -69,7 +74,7 @@ def published_fields(schema, path=""):
     if schema.get("type") == "array":
         yield from published_fields(schema["items"], path + "[]")
         return
-    yield path, schema.get("type")
+    yield path, schema.get("type", "any")
     for name, child in schema.get("properties", {}).items():
         yield from published_fields(child, f"{path}.{name}".lstrip("."))
 
