@@ -1,4 +1,4 @@
-"""Plays the demo's six stories on a new lab, and records each: record_demo.py BINARY FOLDER."""
+"""Plays the demo's stories on new labs, and records each: record_demo.py BINARY FOLDER [stacks|cluster]."""
 
 import json
 import os
@@ -8,19 +8,22 @@ import tempfile
 from pathlib import Path
 
 from cloud import SILENT_HANG, WELL_NAMED, Cloud
+from harness.controllers import refusal
+from harness.magnum import HEAT_CONF, Magnum, boot_servers
+from harness.product import Processes
 from magnum_cluster import MASTER_DEPLOYMENT
 from resources import deployment, one_deployment, one_wait_condition, resource, server
 
-BINARY, FOLDER = map(Path, sys.argv[1:])
+BINARY, FOLDER = map(Path, sys.argv[1:3])
 WORKER_DEPLOYMENTS = [f"kube_minions/{number}/node_config_deployment" for number in range(3)]
 
 
-def record(name, stack, verdict, causes=()):
+def record(name, stack, verdict, causes=(), env=None):
     """A recording that tells another story than the expected one is not kept."""
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "recording.json"
         command = [BINARY, "explain", stack.id, "--format", "json", "--save", file]
-        report = json.loads(subprocess.check_output(command, env=stack.owner.cloud.env))
+        report = json.loads(subprocess.check_output(command, env=stack.owner.cloud.env | (env or {})))
         told = report["verdict"], sorted(cause["id"] for cause in report["causes"])
         if told != (verdict, sorted(causes)):
             sys.exit(f"{name}: expected {verdict} with {causes}, but got {told}")
@@ -28,7 +31,7 @@ def record(name, stack, verdict, causes=()):
     print(f"{name}.json:", *told, flush=True)
 
 
-def play(cloud):
+def play_stacks(cloud):
     cloud.hand_guests(**SILENT_HANG)
     demo = cloud.log_in("demo")
     silent = demo.magnum("deb-qybmbhpbf6oi", timeout=60, neutron=True)
@@ -68,9 +71,35 @@ def play(cloud):
     record("timed-out", doomed.wait_status("CREATE_FAILED"), "timed_out", both)
 
 
+def play_cluster(cloud):
+    """A real Magnum and magnum-capi-helm begin it. The controllers' part is written as in the tests."""
+    message = "Quota exceeded for cores: Requested 2, but already used 20 of 20 cores"
+    forbidden = {"forbidden": {"code": 403, "message": message}}
+    error = refusal("POST https://compute.cloud.example.com/v2.1/servers", 403, forbidden, "[200 202]")
+    with tempfile.TemporaryDirectory() as folder, Processes(folder) as processes:
+        magnum = Magnum(processes, cloud)
+        made = magnum.create("helm", cloud.log_in("acme"), "analytics", node_count=3)
+        cluster = made.cluster(workers=3).begin(ago=5)
+        cluster.first.stage, cluster.addons = "running", dict.fromkeys(cluster.addons, "Deployed")
+        for worker in cluster.machines[1:]:
+            worker.stage, worker.detail = "refused", error
+            failed = f"Failed to create server {worker.name}: {error}"
+            cluster.event("OpenStackServer", worker.name, "Failedcreateserver", failed, ago=1)
+        with magnum.asleep():
+            boot_servers(cloud, magnum.kube.write(cluster.reconcile(ago=1)), made.owner.project_id)
+            made.age(5)
+        env = {
+            "HEAT_WATCHDOG_CLUSTERS__ENABLED": "true",
+            "HEAT_WATCHDOG_CLUSTERS__KUBECONFIG": str(magnum.kube.kubeconfig),
+        }
+        record("cluster", made, "progressing", ["quota_exceeded"], env)
+
+
 FOLDER.mkdir(exist_ok=True)
-lab = Cloud.up("new", env=os.environ | {"LAB_OWNER": str(os.getpid())})
-try:
-    play(lab)
-finally:
-    lab.control("down")
+PLAYS = {"stacks": (play_stacks, ""), "cluster": (play_cluster, HEAT_CONF)}
+for play, heat_conf in (PLAYS[name] for name in sys.argv[3:] or PLAYS):
+    lab = Cloud.up("new", env=os.environ | {"LAB_OWNER": str(os.getpid()), "LAB_HEAT_CONF": heat_conf})
+    try:
+        play(lab)
+    finally:
+        lab.control("down")
