@@ -96,7 +96,7 @@ pub async fn check(cloud: Option<&Arc<Cloud>>, settings: &Arc<Settings>) -> Vec<
     let mut reader = ClusterReader::new(cloud.cloned(), settings.clone());
     reader.reads_every_kind = true;
     let sweep = reader.sweep(&HashSet::new()).await;
-    let seen = count(sweep.clusters.len() + sweep.passed_over.len(), "cluster");
+    let seen = count(sweep.seen, "cluster");
     let mut lines = vec![match sweep.fault {
         Some((_, detail)) => Checked::Broken(detail),
         None => Checked::Fine(format!("{seen} seen")),

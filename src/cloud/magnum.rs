@@ -70,6 +70,7 @@ impl Magnum<'_> {
             master_count: raw.master_count.unwrap_or(1),
             node_count: raw.node_count.unwrap_or_default(),
             groups: Vec::new(),
+            objects_seen_at: None,
         }
     }
 

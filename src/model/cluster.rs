@@ -54,6 +54,8 @@ pub struct Record {
     pub node_count: u32,
     /// Empty until they have been read.
     pub groups: Vec<NodeGroup>,
+    /// When a daemon last saw its Cluster. Nothing else tells when that went.
+    pub objects_seen_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -166,6 +168,8 @@ pub struct Object {
     pub name: Text,
     pub created_at: Time,
     pub deleted_at: Option<Time>,
+    /// When it was last written to. An addon's status has no time of its own.
+    pub changed_at: Option<Time>,
     pub finalizers: Box<[Text]>,
     pub is_paused: bool,
     /// Its spec has changed since it was made.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use super::raw::{FromRaw, Kept, Raw};
 use super::{Heat, StackRef, linked_stacks};
 use crate::cloud::{Error, Fault, Limit, Result, Service};
-use crate::model::observation::{Callback, HyperkubeSource, Labels, Origin, Parameters};
+use crate::model::observation::{Callback, Labels, Origin, Parameters};
 use crate::model::status::{self, Action, Status};
 use crate::text::{Text, is_uuid};
 use crate::time::Time;
@@ -156,27 +156,7 @@ impl ShowBody {
     }
 
     fn labels(&self) -> Option<Box<Labels>> {
-        let is_plain = |value: &&str| {
-            value.len() <= 64 && value.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
-        };
-        let plain = |name| Text::shared(Some(self.parameter(name)).filter(is_plain).unwrap_or_default());
-        let hyperkube_source = match (self.parameter("container_infra_prefix"), self.parameter("hyperkube_prefix")) {
-            ("", "k8s.gcr.io/" | "registry.k8s.io/") => Some(HyperkubeSource::Kubernetes),
-            ("", "docker.io/rancher/") => Some(HyperkubeSource::Rancher),
-            _ => None,
-        };
-        is_uuid(self.parameter("cluster_uuid")).then(|| {
-            Box::new(Labels {
-                kube_tag: plain("kube_tag"),
-                container_runtime: plain("container_runtime"),
-                containerd_version: self
-                    .parameter("containerd_tarball_url")
-                    .is_empty()
-                    .then(|| plain("containerd_version")),
-                hyperkube_source,
-                verifies_ca: self.parameter("verify_ca").eq_ignore_ascii_case("true"),
-            })
-        })
+        is_uuid(self.parameter("cluster_uuid")).then(|| Box::new(Labels::read(|name| self.parameter(name))))
     }
 
     fn shown(&self) -> Shown {

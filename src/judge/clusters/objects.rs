@@ -101,11 +101,12 @@ fn initialized_at(objects: &Objects) -> Option<Time> {
     said.map(|condition| condition.since.max(cluster.created_at)).or_else(|| is_shown.then(first_join))
 }
 
-/// The time of the last progress. An addon does not say when it was deployed.
+/// The time of the last progress.
 fn done_at(objects: &Objects) -> Time {
     let owners = objects.groups.iter().filter_map(|group| group.owner.as_ref()).chain([&objects.cluster]);
     let conditions = owners.flat_map(|owner| &owner.conditions).map(|condition| condition.since);
-    conditions.chain(every_machine(objects).filter_map(joined_at)).fold(objects.cluster.created_at, Time::max)
+    let addons = objects.addons.iter().filter(|addon| is_deployed(addon)).filter_map(|addon| addon.changed_at);
+    conditions.chain(addons).chain(every_machine(objects).filter_map(joined_at)).fold(objects.cluster.created_at, Time::max)
 }
 
 pub fn is_deployed(addon: &Object) -> bool {

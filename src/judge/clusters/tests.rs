@@ -190,6 +190,16 @@ fn magnum_is_the_blocker_after_an_ended_stack_and_for_a_group_that_it_left() {
 }
 
 #[test]
+fn magnums_time_begins_only_when_the_last_addon_is_deployed_or_the_cluster_has_gone() {
+    let addon = Object { phase: Some("Deployed".into()), changed_at: Some(at(21)), ..object(HelmRelease, "cni", 0) };
+    let objects = Objects { addons: vec![addon], ..finished() };
+    assert_eq!(judged(&with(&objects, creating(), 22)).verdict, Verdict::Progressing);
+    let deleting = Record { objects_seen_at: Some(at(21)), ..record(Action::Delete, Status::InProgress) };
+    let verdicts = [22, 27].map(|minute| judged(&read(Below::NoObjects, Some(deleting.clone()), minute)).verdict);
+    assert_eq!(verdicts, [Verdict::Progressing, Verdict::Stalled]);
+}
+
+#[test]
 fn a_deletion_is_blamed_on_what_failed_since_it_began() {
     let mut objects = Objects { groups: Vec::new(), ..finished() };
     objects.cluster.deleted_at = Some(at(100));

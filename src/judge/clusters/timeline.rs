@@ -68,7 +68,9 @@ fn lines(objects: &Objects, action: Action) -> Vec<Line> {
             lines.push(line(&group.name, &machine.machine, joined_at.is_some(), joined_at));
         }
     }
-    lines.extend(objects.addons.iter().map(|addon| line(ADDONS, addon, is_deployed(addon), None)));
+    lines.extend(objects.addons.iter().map(|addon| {
+ let is_done = is_deployed(addon);
+ line(ADDONS, addon, is_done, addon.changed_at.filter(|_| is_done)) }));
     lines
 }
 

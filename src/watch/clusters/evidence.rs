@@ -93,7 +93,8 @@ impl Asking<'_> {
                 cluster.unchecked.push(gap);
             }
         };
-        let answer = match cache.fresh(&key) {
+        let known = if self.left == 0 { cache.last(&key) } else { cache.fresh(&key) };
+        let answer = match known {
             Some(answer) => answer,
             None if self.left == 0 => {
                 note("too many clusters wait to look into all at once", true);

@@ -45,7 +45,9 @@ pub struct Sweep {
     pub clusters: Vec<Cluster>,
     /// If set, a cluster's absence proves nothing.
     pub fault: Option<(BlindReason, String)>,
-    /// The ids of clusters that exist, and are left out by the settings or left to their stacks.
+    /// How many there are, watched or not.
+    pub seen: usize,
+    /// The ids of clusters that exist, but are left out by the settings, left to their stacks, or known by another id.
     pub passed_over: HashSet<Text>,
     pub unchecked: Vec<Text>,
     pub conductors_up: Option<u32>,
@@ -83,7 +85,14 @@ impl ClusterReader {
             None => {}
         }
         let (clusters, mut watched) = (self.join(records, inventory), Vec::new());
+        sweep.seen = clusters.len();
+        let both = clusters.iter().filter_map(|cluster| cluster.record.as_ref().zip(cluster.objects()));
+        self.records.saw_objects(&both.clone().map(|(record, _)| &record.uuid).collect(), self.now());
+        // Until Magnum is next listed, a new cluster of its own is known by its Cluster's uid.
+        sweep.passed_over.extend(both.map(|(_, objects)| objects.id.clone()));
+        let refusal = sweep.unchecked.iter().find(|gap| gap.starts_with(records::WHAT)).cloned();
         for mut cluster in clusters {
+            cluster.unchecked.extend(refusal.clone());
             if self.settings.stacks.filters_by_project() {
                 self.name_project(&mut cluster).await;
             }

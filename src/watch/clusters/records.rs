@@ -1,6 +1,6 @@
 //! Magnum's records, listed within a budget of their own and kept between sweeps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -12,8 +12,10 @@ use crate::model::cluster::Record;
 use crate::model::snapshot::BlindReason;
 use crate::model::status::Status;
 use crate::text::Text;
+use crate::time::Time;
 use crate::watch::stacks::Watcher;
 
+pub const WHAT: &str = "Magnum's records";
 /// Each cluster in a list costs Magnum five queries, so this keeps the average to 50 a second.
 const REST_PER_CLUSTER: Duration = Duration::from_millis(100);
 /// After each list, the node groups of so many clusters are read.
@@ -38,6 +40,13 @@ struct Known {
 }
 
 impl Records {
+    /// Notes which clusters had objects at that time.
+    pub fn saw_objects(&mut self, uuids: &HashSet<&Text>, at: Time) {
+        for known in self.known.iter_mut().filter(|known| uuids.contains(&known.record.uuid)) {
+            known.record.objects_seen_at = Some(at);
+        }
+    }
+
     pub fn all(&self) -> Vec<Record> {
         self.known.iter().map(|known| known.record.clone()).collect()
     }
@@ -57,7 +66,7 @@ impl Records {
         match &self.error {
             Some(error) if can_do_without && error.fault == Fault::NoEndpoint => {}
             Some(error) if can_do_without && matches!(error.fault, Fault::Unauthorized | Fault::Forbidden) => {
-                sweep.unchecked.push(format!("Magnum's records ({error})").into());
+                sweep.unchecked.push(format!("{WHAT} ({error})").into());
             }
             Some(error) => sweep.fault = Some(explain(error)),
             None if self.sees_all || settings.cloud.single_project => {}
@@ -86,7 +95,9 @@ impl Records {
             self.known.drain(..).map(|known| (known.record.uuid.clone(), known)).collect();
         for mut record in records {
             let version = |record: &Record| (record.action, record.status, record.updated_at);
-            let same = before.remove(&record.uuid).filter(|old| version(&old.record) == version(&record));
+            let old = before.remove(&record.uuid);
+            record.objects_seen_at = old.as_ref().and_then(|old| old.record.objects_seen_at);
+            let same = old.filter(|old| version(&old.record) == version(&record));
             let groups_read_at = same.as_ref().and_then(|old| old.groups_read_at);
             record.groups = same.map(|old| old.record.groups).unwrap_or_default();
             self.known.push(Known { record, groups_read_at });

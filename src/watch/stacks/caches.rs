@@ -44,6 +44,11 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         self.0.lock().get(key).filter(|(expiry, _)| Instant::now() < *expiry).map(|(_, value)| value.clone())
     }
 
+    /// Fresh or not.
+    pub fn last(&self, key: &K) -> Option<V> {
+        self.0.lock().get(key).map(|(_, value)| value.clone())
+    }
+
     pub fn keep(&self, key: K, value: V, life: Duration) -> V {
         let mut entries = self.0.lock();
         if entries.len() == entries.capacity() {
@@ -73,7 +78,7 @@ impl Caches {
     }
 
     pub fn known_project_name(&self, id: &Text) -> Option<Text> {
-        self.project_names.0.lock().get(id)?.1.clone()
+        self.project_names.last(id)?
     }
 
     pub fn engines(&self) -> Option<Engines> {

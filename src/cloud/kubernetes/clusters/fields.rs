@@ -59,6 +59,12 @@ struct Metadata {
     finalizers: Vec<String>,
     creation_timestamp: Time,
     deletion_timestamp: Option<Time>,
+    managed_fields: Vec<Writer>,
+}
+
+#[derive(Deserialize)]
+struct Writer {
+    time: Option<Time>,
 }
 
 #[derive(Default, Deserialize)]
@@ -216,6 +222,7 @@ fn object(kind: ObjectKind, metadata: Metadata, spec: Spec, status: Option<Statu
         name: metadata.name,
         created_at: metadata.creation_timestamp,
         deleted_at: metadata.deletion_timestamp,
+        changed_at: metadata.managed_fields.iter().filter_map(|writer| writer.time).max(),
         finalizers: metadata.finalizers.iter().take(MAX_FINALIZERS).map(|name| Text::shared(name)).collect(),
         is_paused: spec.paused || metadata.annotations.paused.is_some(),
         was_changed: metadata.generation > 1,
