@@ -118,6 +118,8 @@ pub struct Objects {
     pub is_partial: bool,
     /// One of its objects is not as Cluster API defines it, so nothing can be said of the cluster.
     pub is_unreadable: bool,
+    /// It has the marks that one of Magnum's drivers leaves.
+    pub looks_like_magnums: bool,
 }
 
 /// The control plane, or one MachineDeployment's workers.
@@ -236,6 +238,8 @@ pub struct Evidence {
     /// The images that Glance does not have, or not as active.
     pub missing_images: Vec<Image>,
     pub creator: Option<Creator>,
+    /// The ports that use what the provider cannot delete, each as its id and its owner.
+    pub ports: Vec<Text>,
     /// For each controller whose Lease could be read, how many seconds ago it was renewed.
     pub leases: BTreeMap<Controller, u32>,
     /// The provider needs ORC's kinds, and the management cluster has none.

@@ -7,7 +7,8 @@ use crate::model::cause::Confidence::{Likely, Observed};
 use crate::model::cause::{Cause, CauseId, Confidence};
 use crate::model::cluster::{Cluster, Condition, Creator, Image, Object, ObjectKind};
 use crate::model::reason::class_of_error;
-use crate::text::is_uuid;
+use crate::model::wording::{count, held_up};
+use crate::text::{Text, is_uuid};
 
 /// One error, in its service's own words.
 struct Said {
@@ -23,8 +24,13 @@ pub fn causes(cluster: &Cluster, waiting: &Waiting) -> Vec<Cause> {
     let mut causes: Vec<Cause> = said.iter().filter_map(|said| classify(cluster, said, waiting.stage)).collect();
     causes.extend(missing_image(cluster, waiting));
     causes.extend(creator(cluster).filter(|_| waiting.stage.is_the_providers()));
+    // Only a few of many like servers are looked up, and the provider drops Nova's fault.
+    let is_told_by_another = |said: &Said| {
+        said.message == "InstanceStateError" && cluster.evidence.servers.values().any(|server| server.fault.is_some())
+    };
     if causes.is_empty()
-        && let Some(Said { message, by, confidence, next }) = said.into_iter().next()
+        && let Some(Said { message, by, confidence, next }) =
+            said.into_iter().next().filter(|said| !is_told_by_another(said))
     {
         let summary = format!("It fails with: {message}");
         causes.push(cause(CauseId::ProviderError, confidence, summary, vec![by], next));
@@ -125,22 +131,41 @@ fn classify(cluster: &Cluster, said: &Said, stage: Stage) -> Option<Cause> {
         }
         None if stage.is_deletion() && has_any(&["inuse", "in use", "still has ports", "one or more ports"]) => {
             let summary = "Something still uses what the provider is trying to delete.";
-            (CauseId::CloudObjectInUse, summary, list_users(&lower))
+            let list =
+                InUse::of(&said.message).map(|it| format!("openstack port list --long --{} {}", it.option, it.id));
+            (CauseId::CloudObjectInUse, summary, list)
         }
         None => return None,
     };
-    let evidence = vec![format!("{}: {}", said.by, said.message)];
+    let mut evidence = vec![format!("{}: {}", said.by, said.message)];
+    let ports = &cluster.evidence.ports;
+    if let Some(names) = held_up(ports).filter(|_| id == CauseId::CloudObjectInUse) {
+        evidence.push(format!("Neutron has {} there: {names}", count(ports.len(), "port")));
+    }
     Some(cause(id, said.confidence, summary.to_owned(), evidence, next.unwrap_or_else(|| said.next.clone())))
 }
 
-/// The provider's words are `Failed to delete security group NAME with id ID: …`.
-fn list_users(message: &str) -> Option<String> {
-    let (what, rest) = message.split_once(" with id ")?;
-    let id = rest.get(..36).filter(|id| is_uuid(id))?;
-    let filters =
-        [("delete security group", "security-group"), ("delete network", "network"), ("delete router", "router")];
-    let (_, filter) = filters.into_iter().find(|(words, _)| what.contains(words))?;
-    Some(format!("openstack port list --long --{filter} {id}"))
+/// A network, router or security group that the provider cannot delete.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct InUse {
+    /// How Neutron, and the `openstack` command, pick its ports.
+    pub filter: &'static str,
+    option: &'static str,
+    pub id: Text,
+}
+
+impl InUse {
+    /// The provider's words are `Failed to delete security group NAME with id ID: …`.
+    pub(super) fn of(message: &str) -> Option<Self> {
+        const KINDS: [(&str, &str, &str); 3] = [
+            ("delete security group", "security_groups", "security-group"),
+            ("delete network", "network_id", "network"),
+            ("delete router", "device_id", "router"),
+        ];
+        let (what, rest) = message.split_once(" with id ")?;
+        let (_, filter, option) = KINDS.into_iter().find(|(words, ..)| what.contains(words))?;
+        Some(Self { filter, option, id: rest.get(..36).filter(|id| is_uuid(id))?.into() })
+    }
 }
 
 const NO_IMAGE: &str = "The image does not exist, or the project cannot use it.";

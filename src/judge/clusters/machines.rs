@@ -129,6 +129,7 @@ fn of_machine<'a>(group: &'a Group, machine: &'a Machine, stage: Stage, since: T
     let parts: &[ObjectKind] = match stage {
         Stage::Server | Stage::ServerDeletion => &[ObjectKind::OpenStackServer, ObjectKind::OpenStackMachine],
         Stage::BootstrapData => &[ObjectKind::KubeadmConfig],
+        Stage::Member => &[ObjectKind::OpenStackMachine],
         _ => &[],
     };
     // A server that is ready is not what its OpenStackMachine waits for.
@@ -156,8 +157,13 @@ fn creation<'a>(group: &'a Group, machine: &'a Machine, setting: Setting) -> Wai
         Some(provider) => provider.is_provisioned,
         None => object.is_provisioned || object.first_true(&["InfrastructureReady"]).is_some(),
     };
+    let lacks_member = machine.part(ObjectKind::OpenStackMachine).is_some_and(|provider| {
+        provider.conditions.iter().any(|it| it.name.starts_with("APIServerIngressReady") && !it.is_true)
+    });
     let stage = if object.has_node {
         Stage::NodeHealth
+    } else if lacks_member {
+        Stage::Member
     } else if has_server && group.is_control_plane && !setting.is_initialized {
         Stage::KubeadmInit
     } else if has_server {

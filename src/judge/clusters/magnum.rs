@@ -31,8 +31,8 @@ pub fn work<'a>(record: &Record, below: &'a Below) -> Work<'a> {
             let (stage, since) = match below {
                 Below::EndedStack(stack) => (Stage::MagnumToFollow, stack.ended_at.max(work.started_at)),
                 Below::NoObjects if record.action == Action::Delete => {
-(Stage::MagnumToFollow, record.updated_at.max(record.objects_seen_at.unwrap_or_default()))
-}
+                    (Stage::MagnumToFollow, record.updated_at.max(record.objects_seen_at.unwrap_or_default()))
+                }
                 Below::NoObjects => (Stage::MagnumToBegin, work.started_at),
                 _ if record.driver() == Driver::Unknown => (Stage::MagnumToBegin, work.started_at),
                 _ => (Stage::Unseen, work.started_at),

@@ -13,6 +13,7 @@ mod wait;
 
 use std::time::Duration;
 
+pub use self::errors::InUse;
 pub use self::timeline::timeline;
 use self::wait::{Stage, Waiting, Work};
 use super::stacks::causes::merge;
@@ -36,6 +37,7 @@ pub struct Questions {
     pub images: Vec<Image>,
     /// It waits for the provider, which acts with its creator's credential.
     pub about_creator: bool,
+    pub ports_of: Option<InUse>,
 }
 
 /// None if nothing is under way and nothing has failed.
@@ -44,6 +46,9 @@ pub fn questions(cluster: &Cluster) -> Option<Questions> {
     let mut questions = Questions::default();
     for waiting in &work.waits {
         questions.about_creator |= waiting.stage.is_the_providers();
+        if waiting.stage == Stage::InfrastructureDeletion {
+            questions.ports_of = waiting.chain.iter().find_map(|object| InUse::of(&object.warning.as_ref()?.message));
+        }
         let Some(machine) = waiting.machine else { continue };
         match (machine.server_id(), machine.image()) {
             (Some(id), _) => questions.servers.push(id.clone()),

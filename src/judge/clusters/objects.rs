@@ -106,7 +106,10 @@ fn done_at(objects: &Objects) -> Time {
     let owners = objects.groups.iter().filter_map(|group| group.owner.as_ref()).chain([&objects.cluster]);
     let conditions = owners.flat_map(|owner| &owner.conditions).map(|condition| condition.since);
     let addons = objects.addons.iter().filter(|addon| is_deployed(addon)).filter_map(|addon| addon.changed_at);
-    conditions.chain(addons).chain(every_machine(objects).filter_map(joined_at)).fold(objects.cluster.created_at, Time::max)
+    conditions
+        .chain(addons)
+        .chain(every_machine(objects).filter_map(joined_at))
+        .fold(objects.cluster.created_at, Time::max)
 }
 
 pub fn is_deployed(addon: &Object) -> bool {

@@ -69,8 +69,9 @@ fn lines(objects: &Objects, action: Action) -> Vec<Line> {
         }
     }
     lines.extend(objects.addons.iter().map(|addon| {
- let is_done = is_deployed(addon);
- line(ADDONS, addon, is_done, addon.changed_at.filter(|_| is_done)) }));
+        let is_done = is_deployed(addon);
+        line(ADDONS, addon, is_done, addon.changed_at.filter(|_| is_done))
+    }));
     lines
 }
 

@@ -30,6 +30,8 @@ pub enum Stage {
     Machines,
     BootstrapData,
     Server,
+    /// A control-plane server is up, and the provider cannot add it to the API's load balancer.
+    Member,
     KubeadmInit,
     Join,
     NodeHealth,
@@ -75,7 +77,10 @@ impl Stage {
     }
 
     pub fn is_the_providers(self) -> bool {
-        matches!(self, Self::Infrastructure | Self::Server | Self::ServerDeletion | Self::InfrastructureDeletion)
+        matches!(
+            self,
+            Self::Infrastructure | Self::Server | Self::Member | Self::ServerDeletion | Self::InfrastructureDeletion
+        )
     }
 
     pub fn is_deletion(self) -> bool {
@@ -132,6 +137,7 @@ impl<'a> Waiting<'a> {
             Stage::Machines => "machines to be made or replaced",
             Stage::BootstrapData => "its bootstrap data",
             Stage::Server => "its server",
+            Stage::Member => "its server to be put in the load balancer",
             Stage::KubeadmInit => "kubeadm init, or the way to its API",
             Stage::Join => "its node to join",
             Stage::NodeHealth => "its node to be ready",

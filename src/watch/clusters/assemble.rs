@@ -75,7 +75,10 @@ impl Assembly {
             for (kind, name) in references {
                 assembly.by_reference.extend(name.map(|name| ((kind, (linked.namespace.clone(), name)), at)));
             }
+            let project = linked.namespace.rsplit('-').next().unwrap_or_default();
+            let is_in_project = project.len() == 32 && project.bytes().all(|byte| byte.is_ascii_hexdigit());
             assembly.clusters.push(Objects {
+                looks_like_magnums: linked.magnum_uuid.is_some() || is_in_project,
                 id: linked.magnum_uuid.unwrap_or(linked.uid),
                 namespace: linked.namespace,
                 cluster: linked.object,

@@ -1,12 +1,12 @@
-//! Asks Heat, Nova, Glance and Keystone about the clusters that wait, within a budget for each sweep.
+//! Asks Heat, Nova, Neutron, Glance and Keystone about the clusters that wait, within a budget for each sweep.
 
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::time::Duration;
 
 use super::ClusterReader;
-use crate::cloud::{self, glance, if_found, nova};
-use crate::judge::clusters::{Questions, questions};
+use crate::cloud::{self, glance, if_found, neutron, nova};
+use crate::judge::clusters::{InUse, Questions, questions};
 use crate::model::cluster::{Below, Cluster, Creator, EndedStack, Image, ListedServer, Record};
 use crate::model::observation::{ConsolePhrase, NovaServer};
 use crate::model::report::Driver;
@@ -26,6 +26,7 @@ pub struct Answers {
     consoles: Cache<Text, cloud::Result<Vec<ConsolePhrase>>>,
     images: Cache<Image, cloud::Result<bool>>,
     creators: Cache<(Text, Text), cloud::Result<Creator>>,
+    ports: Cache<InUse, cloud::Result<Vec<Text>>>,
     /// These two decide a verdict, so they are kept only as long as Magnum's list.
     lists: Cache<Text, cloud::Result<Vec<ListedServer>>>,
     stacks: Cache<Text, cloud::Result<Option<EndedStack>>>,
@@ -33,8 +34,8 @@ pub struct Answers {
 
 impl Answers {
     pub fn new() -> Self {
-        let (servers, consoles, images) = (Cache::new(), Cache::new(), Cache::new());
-        Self { servers, consoles, images, creators: Cache::new(), lists: Cache::new(), stacks: Cache::new() }
+        let (servers, consoles, images, ports) = (Cache::new(), Cache::new(), Cache::new(), Cache::new());
+        Self { servers, consoles, images, ports, creators: Cache::new(), lists: Cache::new(), stacks: Cache::new() }
     }
 }
 
@@ -136,6 +137,11 @@ impl Asking<'_> {
                 cluster.evidence.missing_images.push(image);
             }
         }
+        if let Some(in_use) = questions.ports_of {
+            let kept = (&answers.ports, in_use.clone(), life);
+            let ports = self.ask(cluster, "the ports that remain", kept, ports_of(cloud, &in_use)).await;
+            cluster.evidence.ports = ports.unwrap_or_default();
+        }
         if questions.about_creator {
             self.about_creator(cluster).await;
         }
@@ -178,6 +184,17 @@ impl Asking<'_> {
         }
         cluster.below = last.map_or(Below::NotRead, Below::EndedStack);
     }
+}
+
+async fn ports_of(cloud: &cloud::Cloud, in_use: &InUse) -> cloud::Result<Vec<Text>> {
+    let ports = neutron::ports(cloud, &[(in_use.filter, &in_use.id)]).await?;
+    // Neutron deletes its own with the network.
+    let others = ports.iter().filter(|port| !matches!(&*port.device_owner, "network:dhcp" | "network:distributed"));
+    let name = |port: &neutron::Port| match &*port.device_owner {
+        "" => format!("{} (unattached)", port.id).into(),
+        owner => format!("{} ({owner})", port.id).into(),
+    };
+    Ok(others.map(name).collect())
 }
 
 /// None while the stack runs. A stack's row does not say when it ended.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use self::evidence::Answers;
 pub use self::find::Found;
 use self::management::{Inventory, Scope};
-use self::records::Records;
+use self::records::{Freshness, Records};
 use super::stacks::Watcher;
 use crate::cloud::Cloud;
 use crate::model::cluster::{Below, Cluster, Objects, Record};
@@ -33,6 +33,8 @@ pub struct ClusterReader {
     openstack: Option<Watcher>,
     records: Records,
     answers: Answers,
+    /// The Clusters that look like Magnum's, and that its last list did not have.
+    unclaimed: HashSet<Text>,
     /// Even an old failure is then worth looking into.
     is_asked_for_one: bool,
     /// Also those that only a waiting cluster needs, to show that they can be read.
@@ -61,6 +63,7 @@ impl ClusterReader {
             openstack,
             records: Records::default(),
             answers: Answers::new(),
+            unclaimed: HashSet::new(),
             is_asked_for_one: false,
             reads_every_kind: false,
         }
@@ -73,9 +76,10 @@ impl ClusterReader {
     /// `running_stacks` are known to be in progress in Heat, so Magnum is right to wait for them.
     pub async fn sweep(&mut self, running_stacks: &HashSet<Text>) -> Sweep {
         let mut sweep = Sweep::default();
-        if let Some(openstack) = &self.openstack {
-            self.records.refresh(openstack, &mut sweep).await;
-        }
+        let freshness = match &self.openstack {
+            Some(openstack) => self.records.refresh(openstack, &mut sweep).await,
+            None => Freshness::Whole,
+        };
         let records = self.records.all();
         let scope = if self.reads_every_kind { Scope::AllInFull } else { Scope::All };
         let inventory = management::read(&self.settings, &records, scope).await;
@@ -84,11 +88,12 @@ impl ClusterReader {
             Some(Err(error)) => sweep.fault = Some((BlindReason::Api, format!("Kubernetes: {error:#}"))),
             None => {}
         }
-        let (clusters, mut watched) = (self.join(records, inventory), Vec::new());
+        let (mut clusters, mut watched) = (self.join(records, inventory), Vec::new());
         sweep.seen = clusters.len();
+        self.hold_back_unclaimed(&mut clusters, freshness);
         let both = clusters.iter().filter_map(|cluster| cluster.record.as_ref().zip(cluster.objects()));
         self.records.saw_objects(&both.clone().map(|(record, _)| &record.uuid).collect(), self.now());
-        // Until Magnum is next listed, a new cluster of its own is known by its Cluster's uid.
+        // A Cluster that was made during Magnum's list has been known by its uid.
         sweep.passed_over.extend(both.map(|(_, objects)| objects.id.clone()));
         let refusal = sweep.unchecked.iter().find(|gap| gap.starts_with(records::WHAT)).cloned();
         for mut cluster in clusters {
@@ -112,6 +117,16 @@ impl ClusterReader {
             }
         }
         sweep
+    }
+
+    /// One that Magnum may yet claim must not be reported without its record, or it would be two incidents.
+    fn hold_back_unclaimed(&mut self, clusters: &mut Vec<Cluster>, freshness: Freshness) {
+        let is_unclaimed =
+            |cluster: &Cluster| cluster.record.is_none() && cluster.objects().is_some_and(|it| it.looks_like_magnums);
+        if freshness == Freshness::Whole {
+            self.unclaimed = clusters.iter().filter(|cluster| is_unclaimed(cluster)).map(Cluster::id).collect();
+        }
+        clusters.retain(|cluster| !is_unclaimed(cluster) || self.unclaimed.contains(&cluster.id()));
     }
 
     async fn name_project(&self, cluster: &mut Cluster) {

@@ -33,6 +33,13 @@ pub struct Records {
     pub conductors_up: Option<u32>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    /// Magnum has just been listed, or plays no part.
+    Whole,
+    MayLackSome,
+}
+
 struct Known {
     record: Record,
     /// None if its groups have not been read since it last changed.
@@ -52,9 +59,10 @@ impl Records {
     }
 
     /// Lists Magnum if it is time to, and tells `sweep` how far the records can be believed.
-    pub async fn refresh(&mut self, openstack: &Watcher, sweep: &mut Sweep) {
+    pub async fn refresh(&mut self, openstack: &Watcher, sweep: &mut Sweep) -> Freshness {
         let settings = &openstack.settings;
-        if self.next_list.is_none_or(|at| at <= Instant::now()) {
+        let is_due = self.next_list.is_none_or(|at| at <= Instant::now());
+        if is_due {
             let began = Instant::now();
             self.error = self.list(openstack).await.err();
             let rest = REST_PER_CLUSTER * u32::try_from(self.known.len()).unwrap_or(u32::MAX);
@@ -79,6 +87,11 @@ impl Records {
         let unread = self.known.iter().filter(|known| known.groups_read_at.is_none()).count();
         if unread > 0 {
             sweep.unchecked.push(format!("the node groups of {unread} clusters (read {GROUP_LISTS} at a time)").into());
+        }
+        match (&self.error, &sweep.fault) {
+            (Some(_), None) => Freshness::Whole,
+            (None, None) if is_due => Freshness::Whole,
+            _ => Freshness::MayLackSome,
         }
     }
 
