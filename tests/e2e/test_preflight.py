@@ -22,7 +22,7 @@ BOTH = ["callback_unresolvable", "callback_inside_guest_subnet"]
 
 
 class Templates(Service):
-    """As much of Magnum as serves its templates. test_preflight_magnum.py asks the real one."""
+    """As much of Magnum as serves its templates. test_commands_magnum.py asks the real one."""
 
     name = "magnum"
     routes = [("GET", "/v1/clustertemplates", "templates")]
@@ -155,7 +155,7 @@ def test_the_daemon_checks_the_templates_and_a_refusal_is_no_recovery_and_no_fau
 
 
 def test_a_subnet_is_found_by_its_name_or_id(product, lab):
-    """The shared lab hands out loopback, which hides every other fault. test_preflight_magnum.py has those."""
+    """The shared lab hands out loopback, which hides every other fault. test_commands_magnum.py has those."""
     made = lab.network("192.168.77.0/24", name=(name := f"subnet-{uuid.uuid4()}"))
     for given in (name, made["subnet"]):
         assert findings(product, lab.env, "--subnet", given, expect=1) == {"192.168.77.0/24": ["callback_loopback"]}

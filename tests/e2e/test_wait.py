@@ -9,37 +9,11 @@ import threading
 
 import pytest
 
-from cloud import unique
 from harness.product import PATIENCE, eventually
 from harness.sim import MINUTE, faults, shapes
-from harness.sim_fixtures import LEAF, QUICK, stalled_stack
+from harness.sim_fixtures import LEAF, stalled_stack
+from harness.waiting import FAST, Waiting
 from resources import one_wait_condition
-
-FAST = {f"HEAT_WATCHDOG_POLL__{key.upper()}": value for key, value in QUICK.items()}
-
-
-class Waiting:
-    """A running `wait`. Its standard error is `log`."""
-
-    def __init__(self, product, env, *args, **streams):
-        self.result = product.folder / unique("result")
-        with self.result.open("w") as stdout:
-            environment = product.environment(env)
-            self.process = product.start(product.command("wait", *args), env=environment, stdout=stdout, **streams)
-
-    @property
-    def log(self):
-        return self.process.log.read_text()
-
-    def says(self, words):
-        eventually(lambda: words in self.log or self.process.poll() is not None, words)
-        assert words in self.log
-        return self
-
-    def ends(self, status):
-        """Returns its standard output."""
-        assert self.process.wait(PATIENCE) == status, self.log
-        return self.result.read_text()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`preflight` against a real Magnum's templates, on the reference cloud and on a sound one."""
+"""`preflight` and `wait` against a real Magnum."""
 
 import contextlib
 import json
@@ -6,7 +6,11 @@ import json
 import pytest
 
 from cloud import SILENT_HANG, WELL_NAMED
+from harness.magnum import boot_servers
 from harness.product import ROOT
+from harness.waiting import Waiting
+from magnum_cluster import MASTER_DEPLOYMENT
+from stack import Stack
 
 pytestmark = pytest.mark.full
 
@@ -71,3 +75,33 @@ def test_a_member_is_shown_the_public_templates_and_no_others(product, magnum, t
     assert findings(product, env, "--template", "stock", expect=1) == {"stock": ["callback_loopback"]}
     for given in ("private", templates["private"]["uuid"]):
         assert "found no cluster template" in product.run("preflight", "--template", given, env=env, expect=3).stderr
+
+
+def test_a_member_waits_for_a_heat_built_cluster_until_magnum_has_followed(product, magnum):
+    owner = magnum.cloud.user()
+    record = magnum.create("heat", owner)
+    [row] = owner.heat("GET", f"/stacks?id={record.stack_id}")["stacks"]
+    stack = Stack(owner, row["stack_name"], record.stack_id)
+    stack.wait_deployment(MASTER_DEPLOYMENT)
+    waiting = Waiting(product, owner.env, record.name, "--poll-interval", "2s").says(MASTER_DEPLOYMENT)
+    with magnum.asleep():
+        for path in (MASTER_DEPLOYMENT, "kube_cluster_deploy", "kube_minions/0/node_config_deployment"):
+            stack.signal(path)
+        waiting.says("Magnum to notice")
+        assert waiting.process.poll() is None
+    assert "CREATE completed" in waiting.ends(0) and record.show()["status"] == "CREATE_COMPLETE"
+    print(waiting.log)
+    record.delete()
+    waiting = Waiting(product, owner.env, record.id, "--poll-interval", "2s")
+    assert "DELETE completed" in waiting.ends(0)
+    print(waiting.log)
+    assert record.show().get("status") in (None, "DELETE_COMPLETE")
+
+
+def test_a_member_waits_for_a_cluster_api_cluster_with_no_kubeconfig(product, magnum):
+    owner = magnum.cloud.user()
+    record = magnum.create("helm", owner)
+    waiting = Waiting(product, owner.env, record.name, "--poll-interval", "1s").says("CREATE progressing")
+    boot_servers(magnum.cloud, magnum.kube.write(record.cluster().begin(0).finish(0)), owner.project_id)
+    assert "CREATE completed" in waiting.ends(0) and record.show()["status"] == "CREATE_COMPLETE"
+    print(waiting.log)
