@@ -124,6 +124,5 @@ def test_the_tenant_is_told_nothing_of_the_management_cluster(sim, product):
     operators = ["canary-host", "canary-internal", "kubectl", record.namespace, "paused"]
     assert [word for word in operators if word not in explain("--format", "json")] == []
     for shown in (explain("--for-tenant"), explain("--for-tenant", "--format", "json")):
-        print(shown)
         assert [word for word in operators if word in shown] == []
         assert "used up a quota" in shown and "openstack quota show" in shown and cluster.first.name in shown

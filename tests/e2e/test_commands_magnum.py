@@ -90,11 +90,9 @@ def test_a_member_waits_for_a_heat_built_cluster_until_magnum_has_followed(produ
         waiting.says("Magnum to notice")
         assert waiting.process.poll() is None
     assert "CREATE completed" in waiting.ends(0) and record.show()["status"] == "CREATE_COMPLETE"
-    print(waiting.log)
     record.delete()
     waiting = Waiting(product, owner.env, record.id, "--poll-interval", "2s")
     assert "DELETE completed" in waiting.ends(0)
-    print(waiting.log)
     assert record.show().get("status") in (None, "DELETE_COMPLETE")
 
 
@@ -104,4 +102,3 @@ def test_a_member_waits_for_a_cluster_api_cluster_with_no_kubeconfig(product, ma
     waiting = Waiting(product, owner.env, record.name, "--poll-interval", "1s").says("CREATE progressing")
     boot_servers(magnum.cloud, magnum.kube.write(record.cluster().begin(0).finish(0)), owner.project_id)
     assert "CREATE completed" in waiting.ends(0) and record.show()["status"] == "CREATE_COMPLETE"
-    print(waiting.log)

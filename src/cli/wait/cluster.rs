@@ -10,7 +10,7 @@ use crate::cloud::{Cloud, if_found};
 use crate::judge::clusters::{deleted, judge, remember};
 use crate::model::cluster::{Below, Cluster, Record};
 use crate::model::report::{Report, Source, Verdict};
-use crate::model::status::Status;
+use crate::model::status::{Action, Status};
 use crate::settings::Settings;
 use crate::text::Text;
 use crate::watch::clusters::{ClusterReader, Found};
@@ -28,7 +28,9 @@ enum State {
     /// It has no report of its own, and this is Magnum's record.
     LeftToStacks(Box<Record>),
     /// It went while its stacks spoke for it.
-    Gone,
+    Gone {
+        was_being_deleted: bool,
+    },
 }
 
 impl FollowedCluster {
@@ -50,21 +52,23 @@ impl FollowedCluster {
             Found::Stacks(ids) => {
                 let Some(cloud) = &self.cloud else { return Ok(Vec::new()) };
                 let record = if_found(Magnum(cloud).cluster(&self.id).await)?;
-                self.state = record.map_or(State::Gone, |record| State::LeftToStacks(Box::new(record)));
+                self.state = record.map_or_else(|| self.gone(), |record| State::LeftToStacks(Box::new(record)));
                 return Ok(ids);
             }
             Found::Nothing(Some(doubt)) => bail!(doubt),
             Found::Namesakes(_) => bail!("several Clusters claim the id {}", self.id),
-            Found::Nothing(None) => {
-                self.state = match &self.state {
-                    State::Reported(awaited, last) => {
-                        State::Reported(*awaited, deleted(last, self.reader.now()).into())
-                    }
-                    _ => State::Gone,
-                };
-            }
+            Found::Nothing(None) => self.state = self.gone(),
         }
         Ok(Vec::new())
+    }
+
+    fn gone(&self) -> State {
+        match &self.state {
+            State::Reported(awaited, last) => State::Reported(*awaited, deleted(last, self.reader.now()).into()),
+            State::LeftToStacks(record) => State::Gone { was_being_deleted: record.action == Action::Delete },
+            &State::Gone { was_being_deleted } => State::Gone { was_being_deleted },
+            State::Unread => State::Gone { was_being_deleted: false },
+        }
     }
 
     pub fn take(&mut self, cluster: &Cluster) -> Result<()> {
@@ -94,8 +98,10 @@ impl FollowedCluster {
         let outcome = match &self.state {
             State::Unread => return None,
             State::Reported(awaited, report) => awaited.outcome(report, fail_on)?,
-            State::Gone if were_stacks_deleted => Outcome { status: COMPLETED, why: None },
-            State::Gone => Outcome::gone(false),
+            State::Gone { was_being_deleted } if *was_being_deleted || were_stacks_deleted => {
+                Outcome { status: COMPLETED, why: None }
+            }
+            State::Gone { .. } => Outcome::gone(false),
             State::LeftToStacks(record) if record.status == Status::Complete => {
                 Outcome { status: COMPLETED, why: None }
             }
