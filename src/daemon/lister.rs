@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::cloud::{Error, Fault, Result, Token};
+use crate::cloud::{Error, Fault, Result, Service, Token};
 use crate::model::observation::Engines;
 use crate::model::snapshot::BlindReason;
 use crate::watch::stacks::Watcher;
@@ -25,6 +25,8 @@ pub struct Lister {
     proven_with: Option<(Arc<Token>, Instant)>,
     had_rows: bool,
     polls_until_engines: u64,
+    /// The cloud builds its clusters without Heat, and has none.
+    pub lacks_heat: bool,
 }
 
 pub struct ListResult {
@@ -39,7 +41,14 @@ impl Lister {
         for fault in watcher.follow_logs().await {
             watcher.cloud.counters.went_on_without("access_log", fault);
         }
-        match self.try_list(watcher).await {
+        let listed = self.try_list(watcher).await;
+        self.lacks_heat = match listed.as_ref().map_err(|error| error.fault) {
+            Err(Fault::NoEndpoint) => can_do_without_heat(watcher),
+            // With no catalog, nothing new is known.
+            Err(Fault::Login) => self.lacks_heat,
+            _ => false,
+        };
+        match listed {
             Ok(running) => ListResult { running: Some(running), fault: self.doubt(watcher) },
             Err(error) => ListResult { running: None, fault: Some(self.explain(error)) },
         }
@@ -112,4 +121,10 @@ impl Lister {
         };
         (reason, error.message)
     }
+}
+
+/// A mistyped region or interface also leaves no Heat, but then it leaves no other service either.
+fn can_do_without_heat(watcher: &Watcher) -> bool {
+    let has_others = |token: Arc<Token>| [Service::Magnum, Service::Nova].into_iter().any(|it| token.root(it).is_ok());
+    watcher.settings.clusters.enabled && watcher.cloud.current_token().is_some_and(has_others)
 }

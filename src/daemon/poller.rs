@@ -46,6 +46,8 @@ pub struct Poller {
     excluded: Excluded,
     health: Health,
     engines: Option<Engines>,
+    /// A Heat that leaves the catalog after this is an outage.
+    has_seen_heat: bool,
     phase: Phase,
     listing: JoinSet<(Lister, ListResult)>,
     reads: JoinSet<Answer>,
@@ -95,6 +97,7 @@ impl Poller {
             excluded: Excluded::default(),
             health,
             engines: None,
+            has_seen_heat: false,
             phase: Phase::Resting(Lister::default()),
             listing: JoinSet::new(),
             reads: JoinSet::new(),
@@ -175,11 +178,16 @@ impl Poller {
             self.engines = lister.engines;
             self.tracker.scheduler.ask_all_again();
         }
+        self.has_seen_heat |= listed.running.is_some();
+        let watches_heat = self.has_seen_heat || !lister.lacks_heat;
+        if std::mem::replace(&mut self.health.watches_heat, watches_heat) && !watches_heat {
+            tracing::info!("the catalog has no Heat, so no stacks are watched");
+        }
         match listed.running {
             Some(running) => self.tracker.take_list(running, listed.fault.is_none(), watcher),
             None => self.tracker.scheduler.list_failed(),
         }
-        self.set_blind(listed.fault);
+        self.set_blind(listed.fault.filter(|_| watches_heat));
         // Listing gets at most half of the time, however many stacks there are.
         self.phase = Phase::Reading(lister, Instant::now() + LEAST_TIME_FOR_READS.max(self.poll_began.elapsed()));
         self.has_news = true;
@@ -286,7 +294,7 @@ impl Poller {
                 self.health.region = region;
             }
             self.health.clock_skew_seconds = cloud.clock.skew().unwrap_or(self.health.clock_skew_seconds);
-            self.health.has_caught_up = scheduler.has_caught_up();
+            self.health.has_caught_up = scheduler.has_caught_up() || !self.health.watches_heat;
             self.health.unreadable = u32::try_from(scheduler.unreadable()).unwrap_or(u32::MAX);
             self.health.lag_seconds = self.lag(watcher).as_secs();
         }

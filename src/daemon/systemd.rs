@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sd_notify::{NotifyState, notify};
 
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Clusters, Snapshot};
 use crate::model::wording::span;
 use crate::outputs::terminal::tally;
 use crate::time::Time;
@@ -33,11 +33,22 @@ pub fn alive(snapshot: &Snapshot, was_reload_refused: bool) {
 }
 
 fn status_line(snapshot: &Snapshot, now: Time) -> String {
-    let health = &snapshot.health;
-    if !health.watches_heat {
-        let what = if snapshot.clusters.health.is_watched { "clusters, and no Heat" } else { "load balancers only" };
-        return format!("watching {what}");
+    let stacks = snapshot.health.watches_heat.then(|| of_stacks(snapshot, now));
+    let clusters = snapshot.clusters.health.is_watched.then(|| of_clusters(&snapshot.clusters, now));
+    let parts: Vec<String> = stacks.into_iter().chain(clusters).collect();
+    if parts.is_empty() { "watching load balancers only".to_owned() } else { parts.join("; ") }
+}
+
+fn of_clusters(clusters: &Clusters, now: Time) -> String {
+    match (&clusters.health.blind, clusters.health.last_success) {
+        (Some(blind), _) => format!("clusters: blind for {}: {}", span(now.since(blind.since)), blind.detail),
+        (None, Some(_)) => format!("clusters: {}", tally(clusters.reports())),
+        (None, None) => "clusters: waiting for the first sweep".to_owned(),
     }
+}
+
+fn of_stacks(snapshot: &Snapshot, now: Time) -> String {
+    let health = &snapshot.health;
     match (&health.blind, health.last_poll_success) {
         (Some(blind), _) => format!("blind for {}: {}", span(now.since(blind.since)), blind.detail),
         (None, _) if health.behind().is_some() => {
@@ -45,5 +56,26 @@ fn status_line(snapshot: &Snapshot, now: Time) -> String {
         }
         (None, Some(last)) => format!("{}, last poll {} ago", tally(snapshot.reports()), span(now.since(last))),
         (None, None) => "waiting for the first poll".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::model::report::{Report, Verdict};
+    use crate::model::snapshot::{ClusterHealth, Entry};
+
+    #[test]
+    fn the_status_line_tells_of_what_is_watched() {
+        let (mut snapshot, now) = (Snapshot::default(), Time::EPOCH);
+        assert_eq!(status_line(&snapshot, now), "watching load balancers only");
+        let report = Arc::new(Report { verdict: Verdict::Stalled, ..Report::default() });
+        let health = ClusterHealth { is_watched: true, last_success: Some(now), ..ClusterHealth::default() };
+        snapshot.clusters = Arc::new(Clusters { health, entries: vec![Entry { report, ..Entry::default() }] });
+        assert_eq!(status_line(&snapshot, now), "clusters: 1 running, 1 stalled");
+        snapshot.health.watches_heat = true;
+        assert_eq!(status_line(&snapshot, now), "waiting for the first poll; clusters: 1 running, 1 stalled");
     }
 }

@@ -48,16 +48,17 @@ def test_the_history_and_the_counter_follow_each_action_to_its_end(sim, watch_si
 
     def outcomes():
         incidents = history("--format", "json").json()["incidents"]
-        return {incident["report"]["stack"]["name"]: incident["outcome"] for incident in incidents}
+        return {"{name} {action}".format(**it["report"]["stack"]): it["outcome"] for it in incidents}
 
     finished, deleted, _ = (stalled_stack(sim, name, ONE) for name in ("finished", "deleted", "waiting"))
     undone = sim.stack("undone", shapes.slow(), age=21 * MINUTE).fail(ago=20 * MINUTE, rollback=True)
     daemon = watch_sim("--state-dir", tmp_path)
-    eventually(lambda: list(outcomes().values()) == ["open"] * 4, "four incidents")
+    eventually(lambda: sorted(outcomes().values()) == ["failed", *["open"] * 4], "five incidents")
     deleted.delete()
     undone.finish()
     finished.finish()
-    ends = {"finished": "completed", "deleted": "superseded", "undone": "completed", "waiting": "open"}
+    ends = {"finished CREATE": "completed", "deleted CREATE": "superseded", "waiting CREATE": "open"}
+    ends |= {"undone CREATE": "failed", "undone ROLLBACK": "completed"}
     eventually(lambda: outcomes() == ends, "each ending")
     assert daemon.metric("outcomes_total", outcome="completed") == 1
 

@@ -1,5 +1,7 @@
 """Heat's API fails in every way that a service or a proxy can."""
 
+import signal
+
 import pytest
 
 from harness.product import eventually
@@ -127,3 +129,18 @@ def test_without_nova_the_blocker_is_still_named(sim, watch_sim):
         wait_seeing(daemon)
     wait_blockers(daemon, stack, report["blockers"][0]["path"])
     eventually(lambda: "ACTIVE" in str(daemon.report(stack.id)["blockers"][0]["server"]), "the server's state")
+
+
+def test_a_cloud_with_no_heat_is_no_fault_if_clusters_are_watched_and_heat_was_never_seen(sim, watch_sim):
+    clusters = {"enabled": True}
+    used_to_heat = watch_sim(clusters=clusters)
+    wait_seeing(used_to_heat)
+    del sim.keystone.endpoints["orchestration"]
+    daemon = watch_sim(clusters=clusters)
+    daemon.wait_polls(3, result="ok")
+    assert [daemon.health()[key] for key in ("watches_heat", "ready", "blind")] == [False, True, None]
+    assert daemon.log.count("the catalog has no Heat") == 1
+    used_to_heat.signal(signal.SIGHUP)
+    mistyped = watch_sim(clusters=clusters, env=sim.env() | {"OS_REGION_NAME": "RegionOen"})
+    for blind in (used_to_heat, mistyped, watch_sim()):
+        assert "the catalog has no" in wait_blind(blind, "api")

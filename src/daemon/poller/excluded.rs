@@ -22,13 +22,16 @@ pub struct Excluded(HashMap<Text, (Arc<Report>, Option<Time>)>);
 pub fn is_watched(stack: &Stack, settings: &Settings) -> bool {
     // A nested stack goes by its root, whose name begins its own.
     let root = stack.name.split_once('/').filter(|_| stack.root_id.is_some());
-    settings.stacks.watches(Identity {
+    // A cluster with no project goes by its namespace.
+    let namespace = stack.namespace.as_deref().filter(|_| stack.project_id.is_empty());
+    let identity = Identity {
         name: root.map_or(stack.name.as_str(), |(root, _)| root),
         project_id: &stack.project_id,
-        project_name: stack.project_name.as_deref(),
+        project_name: stack.project_name.as_deref().or(namespace),
         tags: &stack.tags,
         is_magnum: stack.cluster_uuid.is_some(),
-    })
+    };
+    settings.stacks.watches(identity) && (settings.clusters.enabled || !stack.is_cluster())
 }
 
 impl Excluded {
@@ -68,5 +71,23 @@ impl Excluded {
             is_shown
         });
         reports
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::report::Driver;
+    use crate::testing::scenes::settings;
+
+    #[test]
+    fn a_nested_stack_goes_by_its_root_and_a_cluster_with_no_project_by_its_namespace() {
+        let group = Stack { name: "shop/workers".into(), root_id: Some("root".into()), ..Stack::default() };
+        assert!(is_watched(&group, &settings("stacks.include.names = ['shop']")));
+        assert!(!is_watched(&group, &settings("stacks.exclude.names = ['shop']")));
+        let cluster = Stack { driver: Some(Driver::ClusterApi), namespace: Some("edge".into()), ..Stack::default() };
+        assert!(is_watched(&cluster, &settings("clusters.enabled = true")));
+        assert!(!is_watched(&cluster, &settings("clusters.enabled = true\nstacks.exclude.projects = ['edge']")));
+        assert!(!is_watched(&cluster, &settings("")));
     }
 }
