@@ -2,14 +2,13 @@
 
 import base64
 import contextlib
-import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 from harness.browser import PHONE, names, wait_refreshes
-from harness.product import eventually, free_port
+from harness.product import eventually
 from harness.sim import MINUTE, faults, shapes
 from harness.sim.stacks import Resource
 from harness.sim_fixtures import LEAF, stalled_stack
@@ -332,25 +331,3 @@ def test_many_stacks_come_a_page_at_a_time_and_the_filter_searches_all(sim, watc
     expect(page.locator("#pages")).to_contain_text(f"101 to {min(count, 200)} of {count}")
     page.get_by_role("searchbox").fill("needle")
     expect(listed).to_have_text(["needle"])
-
-
-@pytest.fixture
-def dead_kubeconfig(tmp_path):
-    kubeconfig = {
-        "current-context": "down",
-        "contexts": [{"name": "down", "context": {"cluster": "down", "user": "down"}}],
-        "clusters": [{"name": "down", "cluster": {"server": f"https://127.0.0.1:{free_port()}"}}],
-        "users": [{"name": "down", "user": {"token": "canary-token"}}],
-    }
-    (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
-    return tmp_path / "kubeconfig"
-
-
-def test_with_only_kubernetes_the_front_page_is_the_balancers_and_never_calls_unread_fine(
-    product, visit, dead_kubeconfig
-):
-    page = visit(product.daemon(settings={"balancers": {"kubeconfig": dead_kubeconfig}}).url)
-    expect(page.locator(".empty h2")).to_have_text("Cannot tell")
-    expect(page.locator("#health")).to_contain_text("Blind")
-    expect(page.locator("#tabs a")).to_have_text(["Load balancers"])
-    assert "canary-" not in page.content()

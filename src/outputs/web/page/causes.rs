@@ -20,7 +20,9 @@ pub fn section(shown: &Shown) -> Markup {
     let has_cleared = shown.record.is_some_and(|incident| incident.ended_at.is_some()) && !report.verdict.has_ended();
     html! {
         section #causes {
-            @if needs_cause || !report.causes.is_empty() { h2 { @if has_cleared { "Why it was stuck" } @else { "Why" } } }
+            @if needs_cause || !report.causes.is_empty() {
+                h2 { @if has_cleared { "Why it was stuck" } @else { "Why" } }
+            }
             @for each in report.causes.iter().take(MAX_CARDS) { (cause(each, report)) }
             @if report.causes.len() > MAX_CARDS {
                 p.muted { "And " (report.causes.len() - MAX_CARDS) " more. The JSON report lists more." }

@@ -73,10 +73,16 @@ impl<'a> Found<'a> {
         }
         html! {
             section #found {
-                h2 { @if self.is_guess { "Nothing matches. Did you mean:" } @else { "Found " (count(self.known.len(), "result")) } }
+                @if self.is_guess {
+                    h2 { "Nothing matches. Did you mean:" }
+                } @else {
+                    h2 { "Found " (count(self.known.len(), "result")) }
+                }
                 @if !watched.is_empty() { (overview::table(frame, &watched)) }
                 @if !recorded.is_empty() { h3 { "From the record" } (incidents::table(frame, &recorded)) }
-                @if self.known.len() > MAX_LISTED { p.muted { "These are the first " (MAX_LISTED) ". Give more of the name." } }
+                @if self.known.len() > MAX_LISTED {
+                    p.muted { "These are the first " (MAX_LISTED) ". Give more of the name." }
+                }
             }
         }
     }

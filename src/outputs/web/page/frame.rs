@@ -161,7 +161,9 @@ impl Frame {
         html! {
             @for (_, tab, path, name, troubled) in tabs.into_iter().filter(|(is_on, ..)| *is_on) {
                 a href={ (self.root) (path) } aria-current=[(tab == self.tab).then_some("page")] {
-                    (name)
+                    // A phone has no room for all of "Stacks and clusters".
+                    @let (first, rest) = name.split_at(name.find(" and ").unwrap_or(name.len()));
+                    (first) @if !rest.is_empty() { span.wide { (rest) } }
                     @if troubled > 0 { " " span.count { (troubled) span.unseen { " in trouble" } } }
                 }
             }

@@ -126,7 +126,8 @@ async function refresh() {
 
 function schedule() {
   clearTimeout(timer);
-  if (!isPaused) timer = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : 1000 * document.body.dataset.refresh);
+  const wait = document.hidden ? HIDDEN_REFRESH_MS : 1000 * document.body.dataset.refresh;
+  if (!isPaused) timer = setTimeout(refresh, wait);
 }
 
 function togglePause(button) {
