@@ -116,3 +116,16 @@ fn a_version_1_recording_opens_whole() {
     let report = judge(&observation, observation.observed_at, Settings::default().rules());
     assert_eq!((report.blockers[0].path.as_str(), report.causes.len()), ("kube_masters/0/master_config_deployment", 2));
 }
+
+/// This fixture must never be rewritten either.
+#[test]
+fn a_version_2_recording_opens_whole() {
+    let json = include_str!("../../tests/fixtures/recording-2.json");
+    let recording::Recorded::Cluster(cluster) = recording::parse_any(json).unwrap() else { panic!("it is a stack's") };
+    crate::testing::assert_holds(
+        &serde_json::to_value(&cluster).unwrap(),
+        &serde_json::from_str::<serde_json::Value>(json).unwrap()["cluster"],
+    );
+    let report = crate::judge::clusters::judge(&cluster, cluster.observed_at, Settings::default().rules());
+    assert_eq!(report.causes[0].id.to_string(), "quota_exceeded");
+}
