@@ -111,8 +111,9 @@ class Canned(Service):
         self.objects = {"Cluster": [], "Machine": [], "OpenStackCluster": [], "OpenStackMachine": []}
         for kind, items in self.objects.items():
             api = f"/apis/{'infrastructure.' if 'OpenStack' in kind else ''}cluster.x-k8s.io/v1beta1"
-            self.replies.setdefault(api, {"resources": []})["resources"].append({"kind": kind})
-            self.replies[f"{api}/{kind.lower()}s"] = {"items": items, "metadata": {}}
+            plural = f"{kind.lower()}s"
+            self.replies.setdefault(api, {"resources": []})["resources"].append({"kind": kind, "name": plural})
+            self.replies[f"{api}/{plural}"] = {"items": items, "metadata": {}}
         self.replies["/v2/lbaas/loadbalancers"] = {"loadbalancers": []}
         sim.keystone.endpoints["load-balancer"] = self.url
 

@@ -146,6 +146,9 @@ class Management(Kube):
         if not earlier:
             return
         del held["metadata"]["resourceVersion"]
+        # An addon has no condition, so only its writers' times say when it last changed.
+        for writer in held["metadata"]["managedFields"]:
+            writer["time"] = max(earlier.values())
         _, _, group, _, _, namespace, plural, name = path.split("/")
         pair = {
             "key": f"/registry/{group}/{plural}/{namespace}/{name}",
