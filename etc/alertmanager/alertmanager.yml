@@ -56,7 +56,10 @@ inhibit_rules:
   - source_matchers: ['alertname=~"Cluster(Overdue|Failed)"']
     target_matchers: ['alertname="ClusterStalled"']
     equal: [region, cluster_id, action]
-  # One cluster is one incident. On both alerts, namespace and cluster name its Cluster object.
+  # One cluster is one incident. On both alerts, cluster names its Cluster object. Magnum makes that name unique.
+  - source_matchers: ['alertname=~"Cluster(Stalled|Overdue|Failed)"', 'project_id!=""']
+    target_matchers: ['alertname="ClusterMachineStuck"']
+    equal: [cloud, region, cluster]
   - source_matchers: ['alertname=~"Cluster(Stalled|Overdue|Failed)"']
     target_matchers: ['alertname="ClusterMachineStuck"']
     equal: [cloud, region, namespace, cluster]

@@ -103,7 +103,7 @@ fn entries(sweep: &Sweep, before: &Clusters, settings: &Settings, now: Time) -> 
     let mut old: HashMap<&Text, &Entry> = before.entries.iter().map(|entry| (&entry.report.stack.id, entry)).collect();
     let mut entries = Vec::new();
     for cluster in &sweep.clusters {
-        entries.extend(entry(cluster, old.remove(&cluster.id()), sweep.fault.is_some(), settings));
+        entries.extend(entry(cluster, old.remove(&cluster.id()), sweep, settings));
     }
     for (id, entry) in old {
         let has_gone = entry.report.verdict == Verdict::Completed;
@@ -126,7 +126,7 @@ fn entries(sweep: &Sweep, before: &Clusters, settings: &Settings, now: Time) -> 
 }
 
 /// None for a cluster that was at rest and still is.
-fn entry(cluster: &Cluster, old: Option<&Entry>, has_fault: bool, settings: &Settings) -> Option<Entry> {
+fn entry(cluster: &Cluster, old: Option<&Entry>, sweep: &Sweep, settings: &Settings) -> Option<Entry> {
     let mut report = judge(cluster, cluster.observed_at, settings.rules());
     let Some(old) = old else {
         if report.verdict == Verdict::Completed {
@@ -136,10 +136,11 @@ fn entry(cluster: &Cluster, old: Option<&Entry>, has_fault: bool, settings: &Set
         }
         return Some(with_timeline(cluster, report));
     };
-    // What the record alone says must not undo what the objects showed.
-    let has_lost_objects = has_fault && old.report.source == Source::ClusterApi && report.source != Source::ClusterApi;
+    // What the record alone says must not undo what the objects showed, and an old record must not grow overdue.
+    let has_lost_objects = sweep.fault.is_some() && old.report.source == Source::ClusterApi;
+    let is_half_read = report.source != Source::ClusterApi && (has_lost_objects || sweep.has_old_records);
     let is_in_doubt = cluster.may_be_worse && old.report.verdict.is_stuck() && !report.verdict.is_stuck();
-    if has_lost_objects || report.verdict == Verdict::Unknown || (is_in_doubt && !report.verdict.has_ended()) {
+    if is_half_read || report.verdict == Verdict::Unknown || (is_in_doubt && !report.verdict.has_ended()) {
         return Some(Entry { is_stale: true, ..old.clone() });
     }
     remember(&mut report, &old.report);

@@ -402,8 +402,13 @@ impl Stack {
 
     /// The project's name if it is known, else its id. A Cluster with no Magnum above it has only a namespace.
     pub fn project(&self) -> &Text {
-        let namespace = self.namespace.as_ref().filter(|_| self.project_id.is_empty());
-        self.project_name.as_ref().or(namespace).unwrap_or(&self.project_id)
+        self.project_name.as_ref().or(self.own_namespace()).unwrap_or(&self.project_id)
+    }
+
+    /// The namespace, if nothing else tells whose cluster it is. Magnum's record outlasts the objects, and can be read
+    /// without them, so its cluster's alerts must not depend on their namespace.
+    pub fn own_namespace(&self) -> Option<&Text> {
+        self.namespace.as_ref().filter(|_| self.project_id.is_empty())
     }
 }
 

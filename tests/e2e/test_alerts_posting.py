@@ -211,14 +211,17 @@ def test_one_cluster_is_one_incident_under_the_shipped_inhibitions(product, rece
     peer = Alertmanager(product, receiver)
     golden = json.loads((ROOT / "tests/golden/alerts.json").read_text())
     [stalled] = [alert["labels"] for alert in golden if alert["labels"]["alertname"] == "ClusterStalled"]
-    stuck = {"alertname": "ClusterMachineStuck"} | {
-        name: stalled[name] for name in ("severity", "region", "namespace", "cluster")
-    }
+    stuck = {"alertname": "ClusterMachineStuck", "namespace": "magnum-1"}
+    stuck |= {name: stalled[name] for name in ("severity", "region", "cluster")}
+    # With no Magnum, the name is unique only in its namespace.
+    plain = {name: value for name, value in stalled.items() if name != "project_id"}
+    plain |= {"cluster_id": "uid", "namespace": "ours", "cluster": "plain"}
+    ours, theirs = (stuck | {"namespace": namespace, "cluster": "plain"} for namespace in ("ours", "theirs"))
     overdue, elsewhere = stalled | {"alertname": "ClusterOverdue", "severity": "critical"}, stuck | {"cluster": "other"}
-    for labels in (overdue, stalled, stuck, elsewhere):
+    for labels in (overdue, stalled, stuck, elsewhere, plain, ours, theirs):
         words = [f"{name}={value}" for name, value in labels.items()]
         subprocess.run([TOOLS / "amtool", f"--alertmanager.url={peer.url}", "alert", "add", *words], check=True)
     peer.wait_told("pager: firing ClusterOverdue")
     peer.wait_told("tickets: firing ClusterMachineStuck", cluster="other")
     muted = [alert["labels"] for alert in peer.active() if alert["status"]["inhibitedBy"]]
-    assert sorted(muted, key=len) == [stuck, stalled]
+    assert len(muted) == 3 and all(labels in muted for labels in (stalled, stuck, ours))

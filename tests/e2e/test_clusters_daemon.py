@@ -141,7 +141,11 @@ def test_a_daemon_that_cannot_see_clusters_resolves_nothing(product, sim, watch,
         outlast(fault)
         assert not posted.ever_resolved(cluster_id=record.id)
         assert [incident["outcome"] for incident in incidents(product, tmp_path)] == ["open"]
-    assert {alert["labels"]["cluster_id"] for alert in posted.all(alertname="ClusterStalled")} == {record.id}
+        before = len(posted.all(alertname="ClusterStalled"))
+    # This receiver lists nothing, so the new daemon can resolve only what it has raised itself.
+    eventually(lambda: len(posted.all(alertname="ClusterStalled")) > before, "the alert to be raised again")
+    first, *later = (alert["labels"] for alert in posted.all(alertname="ClusterStalled"))
+    assert first["cluster_id"] == record.id and all(labels == first for labels in later)
     complete(sim, record)
     eventually(lambda: posted.has_resolved(cluster_id=record.id), "the alert to resolve")
 

@@ -22,12 +22,10 @@ pub struct Excluded(HashMap<Text, (Arc<Report>, Option<Time>)>);
 pub fn is_watched(stack: &Stack, settings: &Settings) -> bool {
     // A nested stack goes by its root, whose name begins its own.
     let root = stack.name.split_once('/').filter(|_| stack.root_id.is_some());
-    // A cluster with no project goes by its namespace.
-    let namespace = stack.namespace.as_deref().filter(|_| stack.project_id.is_empty());
     let identity = Identity {
         name: root.map_or(stack.name.as_str(), |(root, _)| root),
         project_id: &stack.project_id,
-        project_name: stack.project_name.as_deref().or(namespace),
+        project_name: stack.project_name.as_ref().or(stack.own_namespace()).map(|name| name.as_str()),
         tags: &stack.tags,
         is_magnum: stack.cluster_uuid.is_some(),
     };

@@ -14,6 +14,7 @@ use crate::model::snapshot::Behind;
 use crate::model::status::Action;
 use crate::outputs::View;
 use crate::outputs::history::{tenant, was_called_off};
+use crate::text::Text;
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, EnumIter, EnumString, IntoStaticStr)]
@@ -219,7 +220,7 @@ impl<'a> Alert<'a> {
                     ("cluster_id", &cluster.id),
                     ("cluster_name", &cluster.name),
                     ("action", incident.action().into()),
-                    ("namespace", cluster.namespace.as_deref().unwrap_or_default()),
+                    ("namespace", cluster.own_namespace().map_or("", Text::as_str)),
                     ("cluster", cluster.object_name.as_deref().unwrap_or_default()),
                 ]
             }

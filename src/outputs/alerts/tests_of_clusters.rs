@@ -112,3 +112,15 @@ fn a_cluster_with_no_project_goes_by_its_namespace_and_keeps_its_own_labels() {
     daemon.sweep([]);
     assert_eq!(daemon.post(active, 21), 0);
 }
+
+#[test]
+fn magnums_cluster_is_the_same_alert_with_and_without_its_objects() {
+    let (mut daemon, active) = (Daemon::seeing([]), &mut Vec::new());
+    let mut report = cluster(waiting("p", 15, 99, 20));
+    daemon.sweep([report.clone()]);
+    daemon.post(active, 20);
+    let labels = active[0].labels.clone();
+    report.stack.namespace = None;
+    daemon.sweep([report]);
+    assert_eq!((daemon.post(active, 21), &active[0].labels), (1, &labels));
+}

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Exposition, labels};
-use crate::model::report::Stack;
 use crate::model::wording;
 use crate::outputs::View;
 use crate::outputs::alerts::{Alert, Subject, Topic, facts, firing};
+use crate::text::Text;
 
 pub fn write(out: &mut Exposition, view: &View) {
     let Some(region) = view.region() else { return };
@@ -95,9 +95,10 @@ pub fn write(out: &mut Exposition, view: &View) {
     }
     let unseen =
         view.snapshot.clusters.reports().filter(|report| view.managed.unseen.contains(report.stack.id.as_str()));
-    for Stack { id, namespace, object_name, .. } in unseen.map(|report| &report.stack) {
-        let [namespace, name] = [namespace, object_name].map(|text| text.as_deref().unwrap_or_default());
-        out.series(&cluster_action, &[("stack_id", id), ("namespace", namespace), ("cluster", name)], 1);
+    for stack in unseen.map(|report| &report.stack) {
+        let [namespace, name] =
+            [stack.own_namespace(), stack.object_name.as_ref()].map(|it| it.map_or("", Text::as_str));
+        out.series(&cluster_action, &[("stack_id", &stack.id), ("namespace", namespace), ("cluster", name)], 1);
     }
 }
 

@@ -47,6 +47,8 @@ pub struct Sweep {
     pub clusters: Vec<Cluster>,
     /// If set, a cluster's absence proves nothing.
     pub fault: Option<(BlindReason, String)>,
+    /// Magnum's last list failed, so the records are those of an earlier one.
+    pub has_old_records: bool,
     /// How many there are, watched or not.
     pub seen: usize,
     /// The ids of clusters that exist, but are left out by the settings, left to their stacks, or known by another id.

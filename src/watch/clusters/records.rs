@@ -68,7 +68,7 @@ impl Records {
             let rest = REST_PER_CLUSTER * u32::try_from(self.known.len()).unwrap_or(u32::MAX);
             self.next_list = Some(began + settings.clusters.magnum_interval.0.max(rest));
         }
-        sweep.conductors_up = self.conductors_up;
+        (sweep.conductors_up, sweep.has_old_records) = (self.conductors_up, self.error.is_some());
         // With a management cluster to go by, a Magnum that has never let us in is no fault.
         let can_do_without = settings.management().is_some() && !self.has_listed;
         match &self.error {

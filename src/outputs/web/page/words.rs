@@ -62,9 +62,9 @@ fn field(word: &str) -> Option<(&str, &str)> {
 /// Its id, and what to call it. A cluster with no Magnum above it has only a namespace.
 pub fn project_of(report: &Report) -> (&str, &str) {
     let stack = &report.stack;
-    match &stack.namespace {
-        Some(namespace) if stack.project_id.is_empty() => (namespace, namespace),
-        _ => (&stack.project_id, stack.project()),
+    match stack.own_namespace() {
+        Some(namespace) => (namespace, namespace),
+        None => (&stack.project_id, stack.project()),
     }
 }
 
