@@ -4,7 +4,8 @@ use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::cloud::heat::Listed;
-use crate::model::report::Stack;
+use crate::cloud::{Cloud, Fault, if_found};
+use crate::model::report::{Report, Stack};
 use crate::model::search::starts_or_matches;
 use crate::model::wording::count;
 use crate::outputs::terminal;
@@ -41,6 +42,28 @@ impl Narrowing {
         Ok(kept)
     }
 
+    /// The error for a project that Keystone is sure it does not have, which would otherwise be "OK" for ever.
+    pub async fn unknown_project(&self, cloud: &Cloud, reports: &[Report]) -> Option<String> {
+        for given in self.project.iter().filter(|given| !given.contains(['*', '?'])) {
+            let is_given = |name: &Text| name.eq_ignore_ascii_case(given);
+            if reports.iter().any(|report| is_given(&report.stack.project_id) || is_given(report.stack.project())) {
+                continue;
+            }
+            let exists = if Pattern::new(given).is_id() {
+                if_found(cloud.project_name(&given.to_lowercase()).await).map(|name| name.is_some())
+            } else {
+                Ok(false)
+            };
+            // A project's name may look like an id.
+            match if matches!(exists, Ok(false)) { cloud.has_project_named(given).await } else { exists } {
+                Ok(true) => {}
+                Ok(false) => return Some(format!("Keystone has no project {given:?}; give its whole name, or its id")),
+                Err(error) => tracing::debug!("cannot tell whether project {given:?} exists: {error}"),
+            }
+        }
+        None
+    }
+
     pub fn takes_cluster(&self, cluster: &Stack) -> bool {
         let is_its_project = |given: &String| {
             let pattern = Pattern::new(&given.to_lowercase());
@@ -74,7 +97,7 @@ impl Narrowing {
         let Some(name) = watcher.project_name(id).await else {
             // Keystone cannot name a deleted project either, and its stacks may run for ever.
             match watcher.cloud.project_name(id).await {
-                Err(error) if error.fault != crate::cloud::Fault::NotFound => {
+                Err(error) if error.fault != Fault::NotFound => {
                     bail!("cannot read the name of project {id}: {error}; give --project an id")
                 }
                 _ => return Ok(false),

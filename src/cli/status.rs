@@ -60,10 +60,16 @@ async fn sweep_both(settings: Arc<Settings>, narrowing: &Narrowing) -> Result<(V
         _ => (Vec::new(), None),
     };
     let running = reports.iter().map(|report| report.stack.id.clone()).collect();
-    let (clusters, doubt) = clusters::running(cloud, &settings, &running).await;
+    let (clusters, doubt) = clusters::running(cloud.clone(), &settings, &running).await;
     reports.extend(clusters.into_iter().filter(|report| narrowing.takes_cluster(&report.stack)));
     reports.sort_by_cached_key(Report::rank);
-    Ok((reports, narrowness.or(doubt)))
+    let mut doubt = narrowness.or(doubt);
+    // With a management cluster, --project may name a namespace.
+    let may_mean_namespace = has_clusters && settings.management().is_some();
+    if let Some(cloud) = cloud.filter(|_| doubt.is_none() && !may_mean_namespace) {
+        doubt = narrowing.unknown_project(&cloud, &reports).await;
+    }
+    Ok((reports, doubt))
 }
 
 /// The reports, worst first, and what to grant if the credential is too narrow for them to be all.

@@ -144,6 +144,15 @@ def test_status_is_narrowed_before_anything_is_read(run, module_sim, stacks):
         assert "give --project an id" in run("status", "--project", "team-1", expect=3).stderr
 
 
+def test_a_mistyped_project_is_not_a_quiet_one(product, lab, tenant):
+    name = tenant.env["OS_PROJECT_NAME"]
+    for quiet in (name, name.upper(), tenant.project_id, "nobodys-*"):
+        assert product.run("status", "--project", quiet, env=lab.env, expect=0).stdout.startswith("OK: 0 running")
+    for mistyped in (name[:-1], NOBODY.replace("-", "")):
+        result = product.run("status", "--project", name, "--project", mistyped, env=lab.env, expect=3)
+        assert result.stdout.startswith("UNKNOWN") and f'no project "{mistyped}"' in result.stderr
+
+
 def test_a_member_hears_of_single_project_first_and_may_name_their_own(product, sim):
     sim.keystone.set_roles("member", "reader")
     advice = product.run("status", env=sim.env(), expect=3).stderr

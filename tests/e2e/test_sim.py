@@ -190,6 +190,15 @@ def test_a_project(same):
     same(lambda side: side.outline(side.get(f"{side.keystone}/projects/{side.owner}")))
 
 
+def test_projects_by_name(same):
+    def found(side):
+        name = side.get(f"{side.keystone}/projects/{side.owner}")["project"]["name"]
+        lists = [side.get(f"{side.keystone}/projects?name={given}") for given in (name.upper(), name[:-1])]
+        return [[project["id"] == side.owner for project in listed["projects"]] for listed in lists]
+
+    assert same(found) == [[True], []]
+
+
 def test_the_date_header(same):
     assert same(lambda side: parsedate_to_datetime(side.ask("/stacks?limit=1").headers["Date"]).tzname()) == "UTC"
 

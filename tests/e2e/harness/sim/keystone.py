@@ -28,6 +28,7 @@ class Keystone(Service):
     name = "keystone"
     routes = [
         ("POST", r"/v3/auth/tokens", "login"),
+        ("GET", r"/v3/projects", "projects"),
         ("GET", r"/v3/projects/(?P<project>[^/]+)", "project"),
         ("GET", r"/v3/?", "version"),
     ]
@@ -103,9 +104,21 @@ class Keystone(Service):
             return error(403, "Forbidden", "You are not authorized to perform the requested action.")
         if project not in self.world.projects:
             return error(404, "Not Found", f"Could not find project: {project}.")
+        return Reply(200, {"project": self._project(project)})
+
+    def _project(self, project):
         found = {"id": project, "name": self.world.projects[project], "domain_id": "default", "parent_id": "default"}
         found |= {"description": "", "enabled": True, "is_domain": False, "tags": [], "options": {}}
-        return Reply(200, {"project": found | {"links": {"self": self.url + request.path}}})
+        return found | {"links": {"self": f"{self.url}/v3/projects/{project}"}}
+
+    def projects(self, request):
+        if "admin" not in self.validate(request).roles:
+            return error(403, "Forbidden", "You are not authorized to perform the requested action.")
+        named = [key for key, name in self.world.projects.items() if name.lower() == request.value("name").lower()]
+        found = [self._project(key) for key in named]
+        return Reply(
+            200, {"projects": found, "links": {"self": self.url + request.path, "next": None, "previous": None}}
+        )
 
     def version(self, request):
         links = [{"rel": "self", "href": f"{self.url}/v3/"}]
