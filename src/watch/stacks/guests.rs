@@ -257,37 +257,23 @@ impl<'a> EvidenceReader<'a> {
         }
     }
 
-    async fn guest(&self, id: &Text, Awaited { deploys, signals, attachment }: Awaited) -> (Guest, Gaps) {
-        let (cloud, heat) = (&self.watcher.cloud, self.watcher.heat());
+    async fn guest(&self, id: &Text, awaited: Awaited) -> (Guest, Gaps) {
+        let (heat, Awaited { deploys, signals, .. }) = (self.watcher.heat(), awaited);
         let mut gaps = Gaps::default();
-        let mut guest = self.observation.evidence.guests.get(id).map(|known| Guest::clone(known)).unwrap_or_default();
+        let nothing = Guest::default();
+        let known = self.observation.evidence.guests.get(id).map_or(&nothing, |known| known);
+        let mut guest = known.clone();
         let home = self.by_physical_id.get(id).copied();
-        let is_novas = home.map(|(_, server)| server.kind() == Kind::Server);
         let ask_nova = home.is_none_or(|(_, server)| server.real_type() != "OS::Heat::DeployedServer");
         let metadata_of =
-            home.filter(|(_, server)| deploys && guest.agent.is_none() && server.real_type().ends_with("Server"));
-        let (server, records, metadata, network) = tokio::join!(
-            when(ask_nova, async { if_found(nova::server(cloud, id).await) }),
-            when(deploys && (self.reread_heat || guest.deployments.is_empty()), heat.deployments(id)),
+            home.filter(|(_, server)| deploys && known.agent.is_none() && server.real_type().ends_with("Server"));
+        let (_, records, metadata, network) = tokio::join!(
+            when(ask_nova, Box::pin(self.ask_nova(id, awaited, &mut guest, &mut gaps))),
+            when(deploys && (self.reread_heat || known.deployments.is_empty()), heat.deployments(id)),
             async { Some(heat.metadata(&StackRef::from(metadata_of?.0), &metadata_of?.1.name).await) },
-            when(signals && ask_nova, Box::pin(self.network(id, &guest))),
+            when(signals && ask_nova, Box::pin(self.network(id, known))),
         );
         guest.resource_name = home.map(|(_, server)| server.name.clone());
-        if let Some(server) = server.and_then(|read| gaps.take("the server", read)) {
-            guest.is_gone = server.is_none() && (guest.is_gone || guest.nova.is_some() || is_novas == Some(true));
-            // Its last action is another read, and stands until that has been made again.
-            let before = guest.nova.take();
-            guest.nova = server.map(|server| NovaServer {
-                last_action: before
-                    .filter(|before| before.status == server.status)
-                    .and_then(|before| before.last_action),
-                ..server
-            });
-        }
-        if let Some(server) = guest.nova.as_mut().filter(|_| attachment) {
-            server.is_locked = gaps.take("the server's lock", nova::is_locked(cloud, id).await).unwrap_or(false);
-        }
-        self.look_at_host(&mut guest, &mut gaps).await;
         if let Some(metadata) = metadata.and_then(|read| gaps.take("the agent's set-up", read)) {
             guest.agent = Some(metadata.agent());
         }
@@ -315,13 +301,36 @@ impl<'a> EvidenceReader<'a> {
         self.find_last_transport(&mut guest, &mut gaps).await;
         if signals {
             guest.signalled = home.and_then(|home| self.condition_completed_by(home));
-            Box::pin(self.look_inside(id, &mut guest, &mut gaps)).await;
         }
         if deploys {
             guest.calls = self.watcher.agent_calls(self.poll_of(&guest, home), &mut gaps).await.or(guest.calls);
             self.note_uncounted_polls(&guest, &mut gaps);
         }
         (guest, gaps)
+    }
+
+    /// The server, its host, and the signs of life inside it.
+    async fn ask_nova(&self, id: &Text, awaited: Awaited, guest: &mut Guest, gaps: &mut Gaps) {
+        let cloud = &self.watcher.cloud;
+        if let Some(server) = gaps.take("the server", if_found(nova::server(cloud, id).await)) {
+            let is_novas = self.by_physical_id.get(id).is_some_and(|(_, server)| server.kind() == Kind::Server);
+            guest.is_gone = server.is_none() && (guest.is_gone || guest.nova.is_some() || is_novas);
+            // Its last action is another read, and stands until that has been made again.
+            let before = guest.nova.take();
+            guest.nova = server.map(|server| NovaServer {
+                last_action: before
+                    .filter(|before| before.status == server.status)
+                    .and_then(|before| before.last_action),
+                ..server
+            });
+        }
+        if let Some(server) = guest.nova.as_mut().filter(|_| awaited.attachment) {
+            server.is_locked = gaps.take("the server's lock", nova::is_locked(cloud, id).await).unwrap_or(false);
+        }
+        self.look_at_host(guest, gaps).await;
+        if awaited.signals {
+            self.look_inside(id, guest, gaps).await;
+        }
     }
 
     /// How the access log knows this guest's agent.

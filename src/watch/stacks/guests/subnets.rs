@@ -55,11 +55,12 @@ impl Watcher {
         gateway: Option<IpAddr>,
         is_stacks_own: bool,
     ) -> Result<SubnetRead> {
-        let network = neutron::network(&self.cloud, &subnet.network_id).await?;
-        let holder = match gateway {
-            Some(gateway) => neutron::holder(&self.cloud, &subnet.network_id, gateway).await?,
-            None => None,
+        let holder = async {
+            let Some(gateway) = gateway else { return Ok(None) };
+            neutron::holder(&self.cloud, &subnet.network_id, gateway).await
         };
+        let (network, holder) = tokio::join!(neutron::network(&self.cloud, &subnet.network_id), holder);
+        let (network, holder) = (network?, holder?);
         // Those who may see a network's type see all its ports, and so does its owner.
         let sees_every_port = network.is_provider().is_some()
             || self.cloud.current_token().is_some_and(|token| token.project_id == network.project_id);
