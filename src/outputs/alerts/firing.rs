@@ -307,7 +307,17 @@ fn of_report<'a>(report: &'a Report, is_sure: bool, is_excluded: bool, view: &Vi
 
 fn of_cloud<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
     let is_sure = view.snapshot.health.sees_heat();
-    let widely = stalled_widely(alerts, view, is_sure);
+    // One pass, since with thousands of stacks the time goes on fetching each report from memory.
+    let (mut abandoned, mut lost, mut has_lost_stacks) = (0, 0, false);
+    for report in view.snapshot.reports() {
+        has_lost_stacks |= report.engine_lost;
+        // An abandoned stack would keep the engine's alert firing for ever, and so hide the next loss.
+        match report.verdict {
+            Verdict::Abandoned => abandoned += 1,
+            verdict => lost += usize::from(report.engine_lost && !verdict.has_ended()),
+        }
+    }
+    let widely = stalled_widely(alerts, view, is_sure, has_lost_stacks);
     alerts.extend(widely);
     if let Some(spread) = WidespreadFailure::in_view(view) {
         alerts.push(Alert::new(
@@ -317,19 +327,15 @@ fn of_cloud<'a>(view: &View<'a>, alerts: &mut Vec<Alert<'a>>) {
             is_sure,
         ));
     }
-    let abandoned = view.snapshot.reports().filter(|report| report.verdict == Verdict::Abandoned).count();
     if abandoned > 0 {
         alerts.push(Alert::new(Name::HeatStacksAbandoned, Severity::Info, Topic::Abandoned(abandoned), is_sure));
     }
-    // An abandoned stack would keep this firing for ever, and so hide the next loss.
-    let is_awaited = |report: &Report| !report.verdict.has_ended() && report.verdict != Verdict::Abandoned;
-    let lost = view.snapshot.reports().filter(|report| report.engine_lost && is_awaited(report)).count();
     if lost > 0 {
         alerts.push(Alert::new(Name::HeatEngineLostStacks, Severity::Critical, Topic::EngineLost(lost), is_sure));
     }
 }
 
-fn stalled_widely<'a>(alerts: &[Alert<'a>], view: &View, is_sure: bool) -> Option<Alert<'a>> {
+fn stalled_widely<'a>(alerts: &[Alert<'a>], view: &View, is_sure: bool, has_lost_stacks: bool) -> Option<Alert<'a>> {
     let stalled = alerts.iter().filter_map(|alert| match alert.topic {
         Topic::Stack(incident) if alert.name == Name::HeatStackStalled => Some(incident),
         _ => None,
@@ -337,8 +343,12 @@ fn stalled_widely<'a>(alerts: &[Alert<'a>], view: &View, is_sure: bool) -> Optio
     let settings = &view.settings.alerts;
     let spread = WidespreadStall::among(stalled.clone(), settings)?;
     // The stacks that an engine lost have a page of their own.
-    let others = stalled.filter(|stall| !stall.report.engine_lost);
-    let is_news = WidespreadStall::among(others, settings).is_some_and(|others| others.is_ongoing);
+    let is_news = if has_lost_stacks {
+        let others = stalled.filter(|stall| !stall.report.engine_lost);
+        WidespreadStall::among(others, settings).is_some_and(|others| others.is_ongoing)
+    } else {
+        spread.is_ongoing
+    };
     let alert = Alert::new(Name::HeatStacksStalledWidely, Severity::Critical, Topic::Widely(spread), is_sure);
     Some(Alert { only_continues: !is_news, ..alert })
 }

@@ -3,10 +3,12 @@
 use strum::IntoEnumIterator;
 
 use super::{Exposition, labels};
-use crate::model::report::{Report, Verdict};
+use crate::model::cause::Cause;
+use crate::model::report::{Blocker, Progress, Report, Verdict};
 use crate::model::snapshot::Entry;
 use crate::outputs::View;
 use crate::outputs::alerts::is_alerting;
+use crate::time::Time;
 
 /// A gauge's name and its help.
 type Gauge = (&'static str, &'static str);
@@ -41,6 +43,23 @@ pub const OF_CLUSTERS: Gauges = Gauges {
     causes: ("cluster_cause", "1 for each cause found."),
 };
 
+/// What the families need of a report, side by side, so that each does not fetch every report from memory again.
+struct Row<'a> {
+    labels: String,
+    verdict: Verdict,
+    deadline: Option<Time>,
+    progress: Progress,
+    blockers: &'a [Blocker],
+    causes: &'a [Cause],
+}
+
+impl<'a> Row<'a> {
+    fn of(report: &'a Report) -> Self {
+        let Report { verdict, progress, ref blockers, ref causes, .. } = *report;
+        Self { labels: labels_of(report), verdict, deadline: report.stack.deadline, progress, blockers, causes }
+    }
+}
+
 pub fn write(out: &mut Exposition, gauges: &Gauges, entries: &[Entry], view: &View) {
     let (settings, reports) = (view.settings, || entries.iter().map(|entry| &*entry.report));
     let mut totals = vec![0_usize; Verdict::iter().len()];
@@ -59,7 +78,7 @@ pub fn write(out: &mut Exposition, gauges: &Gauges, entries: &[Entry], view: &Vi
             }
             room -= 1;
         }
-        stacks.push((labels_of(report), report));
+        stacks.push(Row::of(report));
     }
     begin(out, gauges.totals);
     for verdict in Verdict::iter() {
@@ -69,21 +88,21 @@ pub fn write(out: &mut Exposition, gauges: &Gauges, entries: &[Entry], view: &Vi
     out.value(Some(left_out));
 
     begin(out, gauges.verdict);
-    for (labels, report) in &stacks {
-        out.series(labels, &[("verdict", report.verdict.into())], 1);
+    for row in &stacks {
+        out.series(&row.labels, &[("verdict", row.verdict.into())], 1);
     }
     begin(out, gauges.deadline);
-    for (labels, deadline) in stacks.iter().filter_map(|(labels, report)| Some((labels, report.stack.deadline?))) {
+    for (labels, deadline) in stacks.iter().filter_map(|row| Some((&row.labels, row.deadline?))) {
         out.series(labels, &[], deadline.unix());
     }
     begin(out, gauges.resources);
-    for (labels, report) in stacks.iter().filter(|(_, report)| report.verdict != Verdict::Unknown) {
-        out.series(labels, &[("state", "complete")], report.progress.complete);
-        out.series(labels, &[("state", "total")], report.progress.total);
+    for Row { labels, progress, .. } in stacks.iter().filter(|row| row.verdict != Verdict::Unknown) {
+        out.series(labels, &[("state", "complete")], progress.complete);
+        out.series(labels, &[("state", "total")], progress.total);
     }
     begin(out, gauges.blockers);
-    for (labels, report) in &stacks {
-        let longest = &report.blockers[..report.blockers.len().min(settings.metrics.blockers_per_stack.0)];
+    for Row { labels, blockers, .. } in &stacks {
+        let longest = &blockers[..blockers.len().min(settings.metrics.blockers_per_stack.0)];
         for (at, blocker) in longest.iter().enumerate() {
             // Two names can read alike once escaped, and Prometheus refuses a series given twice.
             if longest[..at].iter().all(|other| other.path != blocker.path) {
@@ -92,8 +111,8 @@ pub fn write(out: &mut Exposition, gauges: &Gauges, entries: &[Entry], view: &Vi
         }
     }
     begin(out, gauges.causes);
-    for (labels, report) in &stacks {
-        for cause in &report.causes {
+    for Row { labels, causes, .. } in &stacks {
+        for cause in *causes {
             out.series(labels, &[("cause", cause.id.into()), ("confidence", cause.confidence.into())], 1);
         }
     }
