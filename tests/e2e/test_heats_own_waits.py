@@ -6,6 +6,7 @@ import pytest
 
 from harness.lab import only, private_lab
 from harness.product import eventually
+from harness.real_cloud import documented_credential
 from harness.reports import IMPATIENT, cause_ids, seconds, the_blocker, the_cause
 from resources import one_deployment, resource, server
 from stack import template
@@ -72,12 +73,14 @@ def batches(pause_time):
     return {"group": group | {"update_policy": {"batch_create": {"max_batch_size": 1, "pause_time": pause_time}}}}
 
 
-def test_a_pause_in_a_nested_template_is_read_from_its_parameter(explain, tenant):
+def test_a_pause_in_a_nested_template_is_read_from_its_parameter(product, lab, explain, tenant):
     inner = template(batches({"get_param": "pause"}), parameters={"pause": {"type": "number"}})
     stack = tenant.create({"tier": resource("tier.yaml", pause=1800)}, files={"tier.yaml": inner})
     blocker = pausing(explain, stack, "tier/group")
     assert blocker["pause_seconds"] == 1800
     assert seconds(blocker["stalls_at"]) == seconds(blocker["since"]) + 1860
+    restricted = product.run("explain", stack.id, "--format", "json", env=documented_credential(lab), expect=0)
+    assert restricted.json()["blockers"][0]["pause_seconds"] == 1800
     # The group's own stack rests during the pause, so it is never an operation of its own then.
     [row] = tenant.heat(
         "GET", f"/stacks?show_nested=true&id={stack.resources()['tier/group']['physical_resource_id']}"
