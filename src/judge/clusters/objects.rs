@@ -105,7 +105,9 @@ fn initialized_at(objects: &Objects) -> Option<Time> {
 fn done_at(objects: &Objects) -> Time {
     let owners = objects.groups.iter().filter_map(|group| group.owner.as_ref()).chain([&objects.cluster]);
     let conditions = owners.flat_map(|owner| &owner.conditions).map(|condition| condition.since);
-    let addons = objects.addons.iter().filter(|addon| is_deployed(addon)).filter_map(|addon| addon.changed_at);
+    // No driver waits for a ClusterResourceSet.
+    let is_progress = |addon: &&Object| addon.kind != ObjectKind::ClusterResourceSet && is_deployed(addon);
+    let addons = objects.addons.iter().filter(is_progress).filter_map(|addon| addon.changed_at);
     conditions
         .chain(addons)
         .chain(every_machine(objects).filter_map(joined_at))
