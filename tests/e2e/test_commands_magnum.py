@@ -87,6 +87,7 @@ def test_a_member_waits_for_a_heat_built_cluster_until_magnum_has_followed(produ
     with magnum.asleep():
         for path in (MASTER_DEPLOYMENT, "kube_cluster_deploy", "kube_minions/0/node_config_deployment"):
             stack.signal(path)
+        stack.wait_status("CREATE_COMPLETE")
         waiting.says("Magnum to notice")
         assert waiting.process.poll() is None
     assert "CREATE completed" in waiting.ends(0) and record.show()["status"] == "CREATE_COMPLETE"

@@ -15,7 +15,7 @@ from harness.sim import MINUTE, faults, project_id, shapes
 from harness.sim.server import Reply, Service
 from harness.sim_fixtures import stalled_stack
 
-CLUSTERS = {"enabled": True, "interval": "200ms"}
+CLUSTERS = {"enabled": True, "interval": "200ms", "magnum_interval": "200ms"}
 
 
 class Magnum(Service):

@@ -22,7 +22,8 @@ def test_where_keystone_names_an_admin_project_only_that_one_will_do(product, re
         assert "admin_project_name" in check(product, elsewhere, 3)["projects"]
         there = real_cloud.admin.application_credential(roles=ROLES, access_rules=ACCESS_RULES)["env"]
         assert check(product, there, 0)["projects"] == "ok: all are visible"
-        assert stack.name in product.run("status", env=there, expect=0).stdout
+        # An engine that another test killed may have left stacks behind.
+        assert stack.name in product.run("status", "--name", stack.name, env=there, expect=0).stdout
 
 
 @pytest.mark.full

@@ -65,7 +65,8 @@ stop() {
   # Every process of a lab names its folder, so an id that another process has taken since is left alone.
   grep -qsF "$run" "/proc/$pid/cmdline" "/proc/$pid/environ" || return 0
   kill -9 -- "-$pid"
-  while alive "$pid"; do sleep 0.05; done
+  # Any thread of any worker may still hold the service's port.
+  while grep -qs ") [RSDT] [0-9]* $pid " /proc/[0-9]*/task/*/stat; do sleep 0.05; done
 }
 
 # await NAME COMMAND...: until the command succeeds, for as long as the service lives.
