@@ -199,7 +199,9 @@ def test_an_addon_that_fails_is_named_though_magnum_gives_no_reason(product, mag
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_a_healthy_create_resize_and_delete_raise_nothing(product, magnum, receiver, tmp_path, driver):
     owner, posted = magnum.cloud.user(), Posted(receiver, f"healthy-{driver}")
-    settings = only(owner, stacks={"important": {"all": True}}, clusters=magnum.kube.settings(), alerts=posted.settings)
+    # The default. Magnum can refuse a list in the moment in which it removes a cluster.
+    alerts = posted.settings | {"blind_after": "2m"}
+    settings = only(owner, stacks={"important": {"all": True}}, clusters=magnum.kube.settings(), alerts=alerts)
     daemon = product.daemon("--state-dir", tmp_path, env=magnum.cloud.env, settings=settings)
 
     def goes_on(action, blocker):
@@ -240,7 +242,7 @@ def test_a_healthy_create_resize_and_delete_raise_nothing(product, magnum, recei
     eventually(lambda: (reported(daemon, record.name) or {"verdict": "completed"})["verdict"] == "completed", "its end")
 
     daemon.stop()
-    assert [alert for alert in posted.all() if alert["labels"]["alertname"] != "HeatWatchdogBlind"] == []
+    assert posted.all() == []
     assert product.run("history", "--state-dir", tmp_path, "--format", "json", expect=0).json()["incidents"] == []
 
 

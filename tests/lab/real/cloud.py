@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import time
 from pathlib import Path
 
 from cloud import Cloud
@@ -40,6 +41,19 @@ class RealCloud(Cloud):
             yield
         finally:
             self.control("start", *services)
+            if "rabbitmq" in services:
+                self._wait_for_heartbeat()
+
+    def _wait_for_heartbeat(self):
+        """One that was lost with the broker holds up the next for a minute, in which Nova builds no server."""
+
+        def last():
+            return self.admin.nova("GET", "/os-services?binary=nova-compute")["services"][0]["updated_at"]
+
+        before, deadline = last(), time.monotonic() + 300
+        while last() == before:
+            assert time.monotonic() < deadline, "nova-compute has not come back"
+            time.sleep(1)
 
     @contextlib.contextmanager
     def reconfigured(self, file, more, *services):
