@@ -53,8 +53,8 @@ def incidents(product, state):
 def test_a_stall_shows_in_the_metrics_the_alerts_the_page_and_the_history(product, sim, watch, posted, tmp_path):
     record = sim.create("stuck", 40)
     record.below.begin(40, "error", nova={"fault": QUOTA})
-    daemon = watch()
     sim.write(record)
+    daemon = watch()
     wait_verdict(daemon, "stuck", "stalled")
     own = {"cluster_id": record.id, "project_id": record.project_id}
     eventually(lambda: daemon.metric("cluster_cause", cause="quota_exceeded", **own) == 1, "the cause's series")
@@ -94,8 +94,8 @@ def test_past_its_timeout_a_cluster_is_overdue_and_only_an_important_one_pages(s
 def test_a_cluster_that_fails_after_a_stall_raises_failed(sim, watch, posted):
     record = sim.create("stuck", 40)
     record.below.begin(40).finish(35, addons="Installing")
-    daemon = watch()
     sim.write(record)
+    daemon = watch()
     posted.wait("ClusterStalled")
     record.below.addon_failure = "timed out waiting for the condition"
     record.below.finish(0, addons="Failed")
