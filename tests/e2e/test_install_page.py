@@ -137,7 +137,7 @@ def test_the_credential_can_change_nothing(site):
     for method, target, body in [
         ("DELETE", url, None),
         ("POST", f"{url}/resources/handle/signal", {}),
-        ("GET", f"{url}/template", None),
+        ("GET", f"{url}/files", None),
         ("PATCH", f"{site.lab.keystone_url}/projects/{site.tenant.project_id}", {"project": {"description": "x"}}),
     ]:
         with pytest.raises(Refused) as refusal:
