@@ -49,13 +49,7 @@ impl Narrowing {
             if reports.iter().any(|report| is_given(&report.stack.project_id) || is_given(report.stack.project())) {
                 continue;
             }
-            let exists = if Pattern::new(given).is_id() {
-                if_found(cloud.project_name(&given.to_lowercase()).await).map(|name| name.is_some())
-            } else {
-                Ok(false)
-            };
-            // A project's name may look like an id.
-            match if matches!(exists, Ok(false)) { cloud.has_project_named(given).await } else { exists } {
+            match has_project(cloud, given).await {
                 Ok(true) => {}
                 Ok(false) => return Some(format!("Keystone has no project {given:?}; give its whole name, or its id")),
                 Err(error) => tracing::debug!("cannot tell whether project {given:?} exists: {error}"),
@@ -105,4 +99,12 @@ impl Narrowing {
         };
         Ok(patterns().any(|pattern| pattern.matches(&name.to_lowercase())))
     }
+}
+
+/// By its id, or else by its name, which may look like an id.
+async fn has_project(cloud: &Cloud, given: &str) -> crate::cloud::Result<bool> {
+    if Pattern::new(given).is_id() && if_found(cloud.project_name(&given.to_lowercase()).await)?.is_some() {
+        return Ok(true);
+    }
+    cloud.has_project_named(given).await
 }

@@ -6,6 +6,7 @@ use super::report::heading;
 use super::{DIM, Screen};
 use crate::model::report::{Report, Verdict};
 use crate::model::wording;
+use crate::outputs::history::owner;
 
 const MAX_ABANDONED_SHOWN: usize = 5;
 
@@ -31,9 +32,8 @@ pub fn status(level: &str, reports: &[Report], screen: Screen) -> String {
         out.push('\n');
         heading(&mut out, report, screen);
         let stack = &report.stack;
-        let owner = if stack.is_cluster() && stack.project_id.is_empty() { "namespace" } else { "project" };
         let cluster = if stack.is_cluster() { "cluster " } else { "" };
-        let place = format!("{owner} {} · {cluster}{}", stack.project(), stack.id);
+        let place = format!("{} · {cluster}{}", owner(stack), stack.id);
         let cause = report.causes.first().map(|cause| format!("{}: {}", cause.confidence, cause.summary));
         let unread = report
             .unchecked

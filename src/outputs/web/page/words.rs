@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::model::cause::CauseId;
 use crate::model::report::{Report, Verdict};
+use crate::outputs::history::tenant;
 
 /// A word such as `project:team-a` asks for exactly that value.
 const FIELDS: [&str; 3] = ["project", "cause", "outcome"];
@@ -61,11 +62,7 @@ fn field(word: &str) -> Option<(&str, &str)> {
 
 /// Its id, and what to call it. A cluster with no Magnum above it has only a namespace.
 pub fn project_of(report: &Report) -> (&str, &str) {
-    let stack = &report.stack;
-    match stack.own_namespace() {
-        Some(namespace) => (namespace, namespace),
-        None => (&stack.project_id, stack.project()),
-    }
+    (tenant(&report.stack), report.stack.project())
 }
 
 /// As the value of `cause:`.
