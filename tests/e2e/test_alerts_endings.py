@@ -1,5 +1,6 @@
 """What on-call and the history are told when an action ends, whether or not a daemon saw it run."""
 
+import re
 from datetime import UTC, datetime
 from signal import SIGKILL
 
@@ -67,7 +68,7 @@ def test_the_history_and_the_counter_follow_each_action_to_its_end(sim, watch_si
     assert "no signal for 5" in daemon.get("/incidents").text
 
 
-def test_the_record_of_sixty_stuck_workers_says_sixty(sim, watch_sim, product, tmp_path):
+def test_the_record_of_sixty_stuck_workers_says_sixty_though_they_clear_by_turns(sim, watch_sim, product, tmp_path):
     stack = sim.stack("big", shapes.magnum(workers=60), age=2 * HOUR, timeout=600)
     with sim.world.lock:
         while len(stack.waiting()) < 60:
@@ -76,13 +77,17 @@ def test_the_record_of_sixty_stuck_workers_says_sixty(sim, watch_sim, product, t
     history = ("history", "--state-dir", tmp_path)
     others = f"(and {len(stack.waiting()) - 1} more)"
     eventually(lambda: others in " ".join(product.run(*history).stdout.split()), "the record")
+    stack.signal("kube_minions/1?/*")
+    eventually(lambda: "50 of 60" in daemon.get(f"/stacks/{stack.id}").text, "ten workers to have answered")
     stack.finish()
     [ended] = eventually(
         lambda: product.run(*history, "--outcome", "completed", "--format", "json").json()["incidents"]
     )
     noticed = int(datetime.fromisoformat(ended["noticed_at"]).timestamp())
     record = daemon.get(f"/stacks/{stack.id}?noticed={noticed}").text
-    assert "From the record" in record and "60 of 60" in record
+    assert "From the record" in record
+    assert re.findall(r"\d+ of 60", record) == ["60 of 60"]
+    assert "heat_lost_work" not in [cause["id"] for cause in ended["report"]["causes"]]
 
 
 @pytest.mark.needs("monitoring")

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,8 @@ use crate::time::Time;
 const MAX_KEPT: usize = 20;
 /// Open incidents take their stacks' latest reports this often, all at once, since each change rewrites the file.
 const REFRESH_SECONDS: u64 = 60;
+/// How long a stall that is clearing keeps its fuller report. What is still stuck after that takes its place.
+const CLEARS_WITHIN: Duration = Duration::from_secs(300);
 /// A stack's row and its first event can differ by this much on a busy Heat.
 const START_WOBBLE_SECONDS: u64 = 60;
 
@@ -164,6 +167,7 @@ impl Incident {
                 Some(self.ended(Outcome::Recovered, report.observed_at))
             }
             (Verdict::Abandoned, Outcome::Open) => Some(self.ended(Outcome::Abandoned, report.observed_at)),
+            (_, Outcome::Open) if self.is_clearing_in(report) => None,
             (verdict, outcome)
                 if verdict.is_stuck() && (outcome != Outcome::Open || gist(report) != gist(&self.report)) =>
             {
@@ -171,6 +175,14 @@ impl Incident {
             }
             _ => None,
         }
+    }
+
+    /// Blockers let go one by one, and the last of sixty is no record of the sixty.
+    fn is_clearing_in(&self, report: &Report) -> bool {
+        let ours = &self.report;
+        report.verdict == ours.verdict
+            && report.blocker_count() < ours.blocker_count()
+            && report.observed_at.since(ours.observed_at) < CLEARS_WITHIN
     }
 
     /// It goes by Heat's status, since a rollback's verdict and setback are those of the action that it undid.
@@ -204,7 +216,8 @@ impl Incident {
     /// The same incident with a later report, so that its waits go on growing.
     fn refreshed(&self, report: &Arc<Report>) -> Option<Self> {
         let is_later = report.verdict.is_stuck() && report.observed_at > self.report.observed_at;
-        (self.outcome == Outcome::Open && is_later).then(|| open(self.noticed_at, report))
+        (self.outcome == Outcome::Open && is_later && !self.is_clearing_in(report))
+            .then(|| open(self.noticed_at, report))
     }
 }
 

@@ -146,6 +146,26 @@ fn the_wait_of_an_open_incident_grows_in_the_file() {
 }
 
 #[test]
+fn a_stall_that_clears_keeps_its_fuller_report_unless_the_rest_stays_stuck() {
+    // Each step is a minute, and how many deployments still wait then.
+    let kept_after = |steps: &[(u64, usize)]| {
+        let (history, settings) = (History::default(), settings(""));
+        for &(minute, count) in steps {
+            let mut observation = stuck("a");
+            observation.run.root.resources = (0..count).map(|n| deployment(&format!("config-{n}"), 0)).collect();
+            show(&history, &[if count == 0 { completed("a", minute) } else { observation }], minute, &settings);
+        }
+        let incident = &history.incidents()[0];
+        (incident.outcome, incident.report.blocker_count())
+    };
+    assert_eq!(kept_after(&[(20, 60), (21, 55), (23, 1), (24, 0)]), (Outcome::Completed, 60));
+    assert_eq!(kept_after(&[(20, 60), (21, 2), (25, 2)]), (Outcome::Open, 2));
+    assert_eq!(kept_after(&[(20, 2), (21, 60)]), (Outcome::Open, 60));
+    // It has become overdue, which is news.
+    assert_eq!(kept_after(&[(59, 60), (63, 2)]), (Outcome::Open, 2));
+}
+
+#[test]
 fn a_record_counts_the_blockers_that_it_does_not_list() {
     let (history, settings) = (History::default(), settings(""));
     let mut snapshot = snapshot(&[stuck("a")], 20);

@@ -121,7 +121,10 @@ class Views:
 
     def deployment(self, resource):
         waiting = resource.status != "COMPLETE"
-        began = next(e for e in resource.stack.events if e.resource is resource and e.status.endswith("_IN_PROGRESS"))
+        events = [event for event in resource.stack.events if event.resource is resource]
+        began = next(event for event in events if event.status.endswith("_IN_PROGRESS"))
+        # Heat dates the record anew when its signal comes.
+        updated = resource.updated if waiting else events[-1].time
         return {
             "id": resource.physical_id,
             "server_id": resource.server_id,
@@ -133,7 +136,7 @@ class Views:
             "input_values": {},
             "output_values": None if waiting else {"deploy_stdout": "canary-script-output", "deploy_status_code": 0},
             "creation_time": timestamp(began.time),
-        } | ({"updated_time": timestamp(resource.updated)} if resource.updated else {})
+        } | ({"updated_time": timestamp(updated)} if updated else {})
 
     def config(self, resource):
         inputs = {
