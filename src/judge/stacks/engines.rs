@@ -64,7 +64,7 @@ pub fn loss(observation: &Observation, progress: &Progress, now: Time) -> Option
         Some(Loss { at: duty.missed_at, sign, is_engines_fault: true })
     });
     let losses: Vec<Loss> = all_restarted(&engines, progress).into_iter().chain(missed).collect();
-    let shown = || losses.iter().filter(|loss| loss.at <= now);
+    let shown = || losses.iter().filter(|loss| loss.at <= observation.tree_holds_until(now));
     let first = shown().min_by_key(|loss| loss.at)?;
     Some(Loss { at: first.at, sign: first.sign, is_engines_fault: shown().any(|loss| loss.is_engines_fault) })
 }

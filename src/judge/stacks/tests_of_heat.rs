@@ -92,6 +92,18 @@ fn when_one_of_several_engines_dies_a_stack_is_lost_only_once_heat_fails_it() {
 }
 
 #[test]
+fn heat_is_not_blamed_for_what_fell_due_while_the_stack_was_being_read() {
+    let mut signalled = waits_from(2);
+    let record = Deployment { id: "config-id".into(), answered: true, changed_at: at(6), ..Deployment::default() };
+    signalled.evidence.guests.insert("vm".into(), Box::new(Guest { deployments: vec![record], ..Guest::default() }));
+    for (quick, minute) in [(one_died(signalled.clone(), 0, 4), 8), (signalled, 8), (between_batches(Some(1800)), 37)] {
+        let slow = Observation { read_seconds: 120, ..quick.clone() };
+        let is_blamed = [said(&quick, minute).2, said(&slow, minute).2, said(&slow, minute + 2).2];
+        assert_eq!(is_blamed, [true, false, true]);
+    }
+}
+
+#[test]
 fn a_loss_is_remembered_when_the_dead_engines_row_is_wiped_but_not_for_another_wait() {
     let before = report(&one_died(waits_from(2), 0, 4), 62);
     for (since, is_lost) in [(2, true), (30, false)] {

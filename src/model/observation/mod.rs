@@ -11,6 +11,7 @@ mod tree;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,9 @@ use crate::time::Time;
 pub struct Observation {
     /// By Heat's clock.
     pub observed_at: Time,
+    /// How long the read took. The tree is read first, so it may lack what Heat did in that time.
+    #[serde(default)]
+    pub read_seconds: u32,
     pub stack: Profile,
     pub run: Run,
     /// The action before `run`, if that one failed, rebuilt from its events.
@@ -151,6 +155,11 @@ impl Run {
 }
 
 impl Observation {
+    /// For a report at `now`: until when the tree shows what Heat has left undone.
+    pub fn tree_holds_until(&self, now: Time) -> Time {
+        now - Duration::from_secs(self.read_seconds.into())
+    }
+
     /// The action whose blockers explain the stack's state: after a finished rollback, the one that failed.
     pub fn reported_run(&self) -> &Run {
         match &self.earlier {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::sample::{self, Known};
 use super::{Content, Depth, Gaps, StackRead, Watcher, assemble, details, each, events};
@@ -56,7 +56,7 @@ impl Watcher {
         previous: Option<&StackRead>,
         depth: Depth,
     ) -> Result<(StackRead, Option<Event>)> {
-        let began = self.now();
+        let (began, stopwatch) = (self.now(), Instant::now());
         // Only a tree that is read after the engines can show that one of them left it behind.
         let engines = self.caches.engines();
         let before = previous.map(|read| &*read.observation);
@@ -96,6 +96,7 @@ impl Watcher {
         let has_had_evidence = same_action.is_some_and(|read| !read.awaits_evidence);
         observation.unchecked = gaps.sentences;
         observation.observed_at = self.now();
+        observation.read_seconds = u32::try_from(stopwatch.elapsed().as_secs()).unwrap_or(u32::MAX);
         let read = StackRead {
             row: row.clone(),
             observation: Arc::new(observation),

@@ -61,8 +61,8 @@ fn lost_work(summary: &str, evidence: String) -> Cause {
 
 fn signal_unnoticed(about: &BlockerContext) -> Option<Cause> {
     let record = about.record().filter(|record| record.answered && record.changed_at >= about.waiting.since)?;
-    let is_unnoticed =
-        about.waiting.resource.status == Status::InProgress && about.context.now.since(record.changed_at) > ACTS_WITHIN;
+    let is_unnoticed = about.waiting.resource.status == Status::InProgress
+        && about.context.undone_for(record.changed_at) > ACTS_WITHIN;
     is_unnoticed.then(|| {
         let evidence = format!("deployment {} has been {} since {}", record.id, record.status, record.changed_at);
         lost_work("The guest has signalled, but no heat-engine has picked the signal up.", evidence)
@@ -71,7 +71,7 @@ fn signal_unnoticed(about: &BlockerContext) -> Option<Cause> {
 
 fn pause_outlasted(about: &BlockerContext) -> Option<Cause> {
     let ends_at = about.waiting.since + Duration::from_secs(about.waiting.pause_seconds?.into());
-    (about.context.now.since(ends_at) >= ACTS_WITHIN).then(|| {
+    (about.context.undone_for(ends_at) >= ACTS_WITHIN).then(|| {
         let evidence = format!("the pause of {} was to end at {ends_at}", about.waiting.path);
         lost_work("The pause between batches is over, but Heat has not gone on.", evidence)
     })
@@ -111,6 +111,11 @@ fn cannot_fit(about: &BlockerContext) -> Option<Cause> {
 }
 
 impl RunContext<'_> {
+    /// How long Heat is known to have sat on what was due then.
+    fn undone_for(&self, due_at: Time) -> Duration {
+        self.observation.tree_holds_until(self.now).since(due_at)
+    }
+
     pub fn engine_gone(sign: Sign, blockers: &[Blocker]) -> Cause {
         let cause = match sign {
             Sign::Restart(at) => lost_work(
@@ -182,7 +187,7 @@ impl RunContext<'_> {
                 })
             }
             (Verdict::Stalled | Verdict::AtRisk, Some(since), _)
-                if self.now.since(since) > ACTS_WITHIN || verdict == Verdict::Stalled =>
+                if self.undone_for(since) > ACTS_WITHIN || verdict == Verdict::Stalled =>
             {
                 let summary = "No resource is running and nothing happens: Heat has lost the work.";
                 Some(lost_work(summary, format!("the last event was at {since}")))
