@@ -134,7 +134,7 @@ async fn openstack(checks: &mut Checks, settings: &Arc<Settings>) -> Option<Arc<
     })?;
     let endpoint =
         |url: &&url::Url| format!("Heat at {} in region {}", url.origin().ascii_serialization(), token.region);
-    if settings.clusters.enabled && token.root(Service::Heat).is_err() {
+    if settings.clusters.enabled && token.is_without_heat() {
         checks.add("catalog", Grade::Warning, "it has no Heat in this region, so only clusters are watched");
     } else if checks.must("catalog", token.root(Service::Heat), endpoint).is_some() {
         match token.regions_left_out() {

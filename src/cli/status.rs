@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use super::narrowing::Narrowing;
 use super::{CANNOT_TELL, Format, clusters};
 use crate::cloud::heat::Listed;
-use crate::cloud::{Service, if_found};
+use crate::cloud::if_found;
 use crate::judge;
 use crate::model::observation::Observation;
 use crate::model::report::{Listing, Report, SCHEMA, Verdict};
@@ -54,7 +54,7 @@ async fn sweep_both(settings: Arc<Settings>, narrowing: &Narrowing) -> Result<(V
     let cloud = watcher.as_ref().map(|watcher| watcher.cloud.clone());
     let (mut reports, narrowness) = match watcher {
         // A cloud that has moved to Cluster API may have no Heat left.
-        Some(watcher) if !has_clusters || watcher.cloud.token().await?.root(Service::Heat).is_ok() => {
+        Some(watcher) if !has_clusters || !watcher.cloud.token().await?.is_without_heat() => {
             sweep(watcher, narrowing).await?
         }
         _ => (Vec::new(), None),

@@ -59,6 +59,12 @@ impl Token {
         self.roots[service as usize].as_ref().map_err(Clone::clone)
     }
 
+    /// The cloud has no Heat. A mistyped region or interface also leaves none, but then no other service either.
+    pub fn is_without_heat(&self) -> bool {
+        let has = |service| self.root(service).is_ok();
+        !has(Service::Heat) && (has(Service::Magnum) || has(Service::Nova))
+    }
+
     pub(super) fn service_type(&self, service: Service) -> &str {
         &self.service_types[service as usize]
     }

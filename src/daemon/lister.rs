@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::cloud::{Error, Fault, Result, Service, Token};
+use crate::cloud::{Error, Fault, Result, Token};
 use crate::model::observation::Engines;
 use crate::model::snapshot::BlindReason;
 use crate::watch::stacks::Watcher;
@@ -123,8 +123,6 @@ impl Lister {
     }
 }
 
-/// A mistyped region or interface also leaves no Heat, but then it leaves no other service either.
 fn can_do_without_heat(watcher: &Watcher) -> bool {
-    let has_others = |token: Arc<Token>| [Service::Magnum, Service::Nova].into_iter().any(|it| token.root(it).is_ok());
-    watcher.settings.clusters.enabled && watcher.cloud.current_token().is_some_and(has_others)
+    watcher.settings.clusters.enabled && watcher.cloud.current_token().is_some_and(|token| token.is_without_heat())
 }

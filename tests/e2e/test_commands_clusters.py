@@ -95,6 +95,19 @@ def test_a_cloud_with_no_heat_still_has_its_clusters_found(sim, product):
     assert record.id in product.run("explain", "k9s", env=sim.env(), expect=3).stderr
 
 
+@pytest.mark.parametrize("mistake", [{"OS_REGION_NAME": "RegionOen"}, {"OS_INTERFACE": "admin"}])
+def test_a_mistyped_region_or_interface_is_not_taken_for_a_cloud_with_no_heat(sim, product, mistake):
+    stalled_stack(sim)
+    flags = with_kubeconfig(product, sim)
+    status = product.run("status", *flags, env=sim.env() | mistake, expect=3)
+    assert status.stdout.startswith("UNKNOWN") and "check region_name and interface" in status.stderr
+    check = product.run("check", *flags, env=sim.env() | mistake, expect=3)
+    assert "check region_name and interface" in " ".join(check.stdout.split())
+
+    del sim.keystone.endpoints["orchestration"]
+    assert product.run("status", *flags, env=sim.env(), expect=0).stdout.startswith("OK")
+
+
 def test_status_narrows_clusters_too(sim, product):
     begun(sim, "stuck", 40, project="team-10")
     begun(sim, "young", project="team-1")
