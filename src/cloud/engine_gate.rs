@@ -29,6 +29,7 @@ struct State {
     /// The number of the question whose answer still matters.
     question: u64,
     abandoned: usize,
+    is_api_hung: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -70,23 +71,30 @@ impl EngineGate {
         states.wait_for(|state| state.phase != Phase::Doubted).await.is_ok_and(|state| state.phase != Phase::Open)
     }
 
+    /// heat-api did not answer its part of the last question in time, so nothing is known of the engines.
+    pub fn is_api_hung(&self) -> bool {
+        self.0.borrow().is_api_hung
+    }
+
     /// An engine has answered some call.
     pub fn open(&self) {
         self.0.send_modify(|state| *state = State { question: state.question + 1, ..State::default() });
     }
 
     async fn ask<F: Future<Output = Result<()>>>(self, number: u64, patience: Duration, question: Question<F>) {
+        let fault = |outcome: Result<()>| outcome.err().map(|error| error.fault);
+        let abandoned = self.0.borrow().abandoned;
+        let apis_fault = fault(question.api.await);
         let decide = |phase, abandoned| {
             self.0.send_modify(|state| {
                 if state.question == number {
                     state.phase = phase;
                     state.abandoned = abandoned;
+                    state.is_api_hung = apis_fault == Some(Fault::Timeout);
                 }
             });
         };
-        let abandoned = self.0.borrow().abandoned;
-        let fault = |outcome: Result<()>| outcome.err().map(|error| error.fault);
-        if !matches!(fault(question.api.await), None | Some(Fault::Refused | Fault::NoEngine)) {
+        if !matches!(apis_fault, None | Some(Fault::Refused | Fault::NoEngine)) {
             // heat-api itself is in trouble, and each call's own error says so best.
             return decide(Phase::Open, abandoned);
         }
@@ -158,7 +166,9 @@ mod tests {
         assert!(!heat.is_silent(false, API_ANSWERS, (60, None)).await);
         assert_eq!(heat.questions.get(), 0);
         assert!(!heat.is_silent(true, API_ANSWERS, (9, None)).await);
+        assert!(!heat.gate.is_api_hung());
         assert!(!heat.is_silent(true, (5, Some(Fault::Timeout)), (60, Some(Fault::NoEngine))).await);
+        assert!(heat.gate.is_api_hung());
     }
 
     #[tokio::test(start_paused = true)]

@@ -26,6 +26,8 @@ const DISTRUST: Duration = Duration::from_secs(30);
 const DISTRUST_OTHERS: Duration = Duration::from_secs(3600);
 /// For a request that heat-api answers by itself.
 const API_TIMEOUT: Duration = Duration::from_secs(5);
+const WHY_HEAT_API_HANGS: &str = "check heat-api, and also heat-engine, the message broker (RabbitMQ) and Keystone, \
+    since its threads can all be waiting for them";
 /// For the one request that is left with heat-api while no engine answers.
 const ENGINE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
@@ -243,6 +245,8 @@ impl Cloud {
             Err(error) if is_heat && matches!(error.fault, Fault::Timeout | Fault::NoEngine) => {
                 if is_silent(true).await {
                     *error = no_engine();
+                } else if error.fault == Fault::Timeout && self.engine_gate.is_api_hung() {
+                    error.message = format!("{error}; {WHY_HEAT_API_HANGS}");
                 } else if error.fault == Fault::NoEngine {
                     // An engine is there, and only this request was too much for it.
                     error.fault = Fault::Timeout;

@@ -52,6 +52,12 @@ def test_replies_that_never_end(sim, watch_sim, effect):
     assert_outlives(sim, watch_sim(poll={"request_timeout": "2s"}), lambda: sim.heat.fault(effect), "api")
 
 
+def test_a_heat_api_with_no_thread_left_is_not_blamed_alone(sim, product):
+    with sim.heat.fault(faults.hang):
+        said = product.run("status", env=sim.env(), settings={"poll": {"request_timeout": "2s"}}, expect=3).stderr
+    assert "did not answer in time; check heat-api, and also heat-engine, the message broker" in said
+
+
 def test_an_endless_body_is_cut_by_its_size(sim, watch_sim):
     daemon = watch_sim()
     assert_outlives(sim, daemon, lambda: sim.heat.fault(faults.endless), "api")

@@ -72,11 +72,12 @@ def test_a_heat_with_no_service_type(product, real_cloud, real_cloud_credential)
 
 @pytest.mark.parametrize("service", ["heat-engine", pytest.param("rabbitmq", marks=pytest.mark.full)])
 def test_a_dead_engine_or_broker_is_named(product, real_cloud, real_cloud_credential, service):
-    settings = {"poll": {"interval": "1s", "request_timeout": "5s"}}
+    # Other tests leave stacks running. Reading several at once could take the last of heat-api's 8 threads.
+    settings = {"poll": {"interval": "1s", "request_timeout": "5s", "concurrency": 1}}
     daemon = product.daemon(env=real_cloud_credential, settings=settings)
     wait_seeing(daemon)
     with real_cloud.stopped(service):
         said = product.run("status", env=real_cloud_credential, settings=settings, expect=3).stderr
-        assert "heat-engine" in said and "broker" in said
+        assert "no heat-engine answers" in said and "broker" in said
         assert "broker" in wait_blind(daemon, "no_engine")
     eventually(lambda: daemon.health()["blind"] is None, "the daemon to see", timeout=300)
