@@ -30,14 +30,15 @@ BAD_REPLIES = {
 
 
 def test_refused_connections(sim, watch_sim):
-    assert "refused" in assert_outlives(sim, watch_sim(), sim.heat.stopped, "api").lower()
+    # The first error may be that of a request which was cut off, so only the next test can expect "refused".
+    assert "cannot reach Heat" in assert_outlives(sim, watch_sim(), sim.heat.stopped, "api")
 
 
 def test_down_at_start(sim, watch_sim):
     stack = stalled_stack(sim)
     with sim.heat.stopped():
         daemon = watch_sim()
-        wait_blind(daemon, "api")
+        assert "Connection refused" in wait_blind(daemon, "api")
     daemon.wait_verdict(stack.id, "stalled")
     wait_seeing(daemon)
 
