@@ -30,6 +30,13 @@ fn waits_from(minute: u64) -> Observation {
     running(vec![deployment("config", minute)])
 }
 
+/// Heat's record of the deployment shows the guest's signal, and its resource still waits.
+fn answered(mut observation: Observation, minute: u64) -> Observation {
+    let record = Deployment { id: "config-id".into(), answered: true, changed_at: at(minute), ..Deployment::default() };
+    observation.evidence.guests.insert("vm".into(), Box::new(Guest { deployments: vec![record], ..Guest::default() }));
+    observation
+}
+
 #[test]
 fn a_stack_stalls_as_soon_as_every_engine_is_newer_than_its_wait() {
     let lost = restarted(waits_from(2), 4);
@@ -85,17 +92,13 @@ fn when_one_of_several_engines_dies_a_stack_is_lost_only_once_heat_fails_it() {
         assert_eq!(said(&one_died(waits_from(2), started, reported), 62), (Overdue, false, true));
     }
 
-    let mut signalled = suspect;
-    let record = Deployment { id: "config-id".into(), answered: true, changed_at: at(6), ..Deployment::default() };
-    signalled.evidence.guests.insert("vm".into(), Box::new(Guest { deployments: vec![record], ..Guest::default() }));
+    let signalled = answered(suspect, 6);
     assert_eq!([said(&signalled, 6), said(&signalled, 7)], [(Progressing, false, false), (Stalled, true, true)]);
 }
 
 #[test]
 fn heat_is_not_blamed_for_what_fell_due_while_the_stack_was_being_read() {
-    let mut signalled = waits_from(2);
-    let record = Deployment { id: "config-id".into(), answered: true, changed_at: at(6), ..Deployment::default() };
-    signalled.evidence.guests.insert("vm".into(), Box::new(Guest { deployments: vec![record], ..Guest::default() }));
+    let signalled = answered(waits_from(2), 6);
     for (quick, minute) in [(one_died(signalled.clone(), 0, 4), 8), (signalled, 8), (between_batches(Some(1800)), 37)] {
         let slow = Observation { read_seconds: 120, ..quick.clone() };
         let is_blamed = [said(&quick, minute).2, said(&slow, minute).2, said(&slow, minute + 2).2];
